@@ -1,0 +1,84 @@
+package guardrails
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// Spec describes one built-in guard. The policy loader validates an entry by
+// building it, and a guard worker builds it again to run it.
+type Spec struct {
+	Use   string
+	Doc   string // one sentence, for editors
+	Seats []Seat
+	// New returns a pointer to the guard's settings at their defaults. Its fields have
+	// `json` tags, `doc` tags for editors, and `required:"true"` where there is no default.
+	New func() Config
+}
+
+// Config is a built-in guard's own settings.
+type Config interface {
+	// Build checks the settings and returns the guard. It does no I/O and reads no
+	// environment. A fault in one setting is a [*ConfigError]; several are joined.
+	Build(seat Seat) (Guard, error)
+}
+
+// Guard is a built guard, and what the loader and the dispatcher must know of it.
+type Guard struct {
+	Func  Func
+	Quick bool // see [Step]
+	Reads Reads
+}
+
+// Reads says what a guard or an expression looks at.
+type Reads struct {
+	Input    []jsonv.Path // fields that the tool's schema must have
+	Lookup   bool
+	Evidence bool
+}
+
+// ConfigError is a fault in one setting of a guard.
+type ConfigError struct {
+	Key     string // the setting's name in the policy file
+	Problem string // what is wrong, and how to fix it
+}
+
+func (e *ConfigError) Error() string { return e.Key + ": " + e.Problem }
+
+// Misconfigured returns a [*ConfigError].
+func Misconfigured(key, format string, args ...any) error {
+	return &ConfigError{key, fmt.Sprintf(format, args...)}
+}
+
+// Entry is one guard of a policy, as a worker needs it.
+type Entry struct {
+	Use     string      `json:"use"`
+	Name    string      `json:"name"`
+	Seat    Seat        `json:"seat"`
+	Shadow  bool        `json:"shadow,omitzero"`
+	Timeout Duration    `json:"timeout"`
+	Config  jsonv.Value `json:"config,omitzero"` // the guard's own settings, with ${NAME} unexpanded
+}
+
+// Step returns the entry as a step that runs the given guard.
+func (e Entry) Step(guard Guard) Step {
+	return Step{Func: guard.Func, Quick: guard.Quick, Seat: e.Seat, Shadow: e.Shadow, Timeout: time.Duration(e.Timeout)}
+}
+
+// Duration is a positive time.Duration that is written like "30s" or "24h".
+type Duration time.Duration
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil || parsed <= 0 {
+		return fmt.Errorf("%q is not a positive duration; write one like 500ms, 30s or 24h", text)
+	}
+	*d = Duration(parsed)
+	return nil
+}

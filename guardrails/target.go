@@ -1,0 +1,66 @@
+package guardrails
+
+import (
+	"strings"
+
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// Target is what the guards of one side of a call judge. Fields that a seat does not
+// have are absent.
+type Target struct {
+	Input  jsonv.Value // a tool's input; {"task": …} for an agent
+	Lookup jsonv.Value // the result behind a via claim
+	// Output is a result or a tool's error in the output seat, the draft in the
+	// validation seat, and the instructions (a string) in the prompt seat.
+	Output  jsonv.Value
+	IsError bool // Output is the tool's own error
+	IsMCP   bool // Output is a whole MCP result: {"content": […], "structuredContent": …}
+
+	Task     string     // validation seat: every turn's task so far
+	Evidence []Evidence // validation seat
+}
+
+// Evidence is one call of a flow, as the dispatcher saw it.
+type Evidence struct {
+	Tool   string      `json:"tool"`
+	Status string      `json:"status"` // the call's outcome
+	Input  jsonv.Value `json:"input,omitzero"`
+	Result jsonv.Value `json:"result,omitzero"` // as delivered
+}
+
+// Supports reports whether an answer may rest on this call's result.
+func (e Evidence) Supports() bool { return e.Status == "ok" }
+
+// Subject returns all that a guard in this seat judges. Scanners read this.
+func (t *Target) Subject(seat Seat) jsonv.Value {
+	switch seat {
+	case SeatAdmission:
+		return jsonv.Value{}
+	case SeatInput, SeatAuth:
+		return t.Input
+	}
+	return t.Output
+}
+
+// Data returns Output as claims and rules read it. For an MCP result that is its
+// structuredContent, else its text parsed as JSON, else its text.
+func (t *Target) Data() jsonv.Value {
+	if !t.IsMCP {
+		return t.Output
+	}
+	if structured := t.Output.Get("structuredContent"); structured.Kind() > jsonv.Null {
+		return structured
+	}
+	var texts []string
+	for block := range t.Output.Get("content").Elements() {
+		if block.Get("type").Text() == "text" {
+			texts = append(texts, block.Get("text").Text())
+		}
+	}
+	text := strings.Join(texts, "\n")
+	if parsed, err := jsonv.Parse([]byte(text)); err == nil {
+		return parsed
+	}
+	return jsonv.Text(text)
+}

@@ -1,0 +1,172 @@
+// Package jsonv is Picket's one JSON value: strictly parsed bytes and an index
+// over them. Nothing is decoded until it is read, and numbers keep their digits,
+// so the bytes that a guard judged are the bytes that a tool receives.
+package jsonv
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Limits on what Parse accepts. Those on numbers keep exact arithmetic cheap.
+const (
+	MaxDepth          = 128
+	maxNumberLength   = 1000
+	maxExponentDigits = 3
+)
+
+// document is valid JSON text and its nodes, in the order that they start.
+type document struct {
+	text  []byte
+	nodes []node
+}
+
+// node is one value or object key: its bytes, and the index of the node after
+// its last descendant.
+type node struct{ start, end, next uint32 }
+
+// Parse reads exactly one JSON value. It rejects duplicate keys, invalid UTF-8,
+// lone surrogates and nesting past [MaxDepth]. Its errors never quote the text.
+// The value keeps text, which must not change afterwards.
+func Parse(text []byte) (Value, error) { return parse(text, MaxDepth) }
+
+// ParseEnvelope is [Parse] for a message that wraps values, each of which may
+// use all of [MaxDepth], in up to the given number of levels.
+func ParseEnvelope(text []byte, levels int) (Value, error) { return parse(text, MaxDepth+levels) }
+
+// MustParse is [Parse] for text that is known to be valid. It panics otherwise.
+func MustParse(text string) Value {
+	v, err := Parse([]byte(text))
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// Of returns the JSON form of a Go value, with map keys sorted.
+func Of(v any) (Value, error) {
+	text, err := json.Marshal(v, json.Deterministic(true))
+	if err != nil {
+		return Value{}, err
+	}
+	return Parse(text)
+}
+
+// Text returns s as a JSON string. Invalid UTF-8 becomes U+FFFD.
+func Text(s string) Value {
+	text := AppendQuote(nil, s)
+	return Value{doc: &document{text, []node{{0, uint32(len(text)), 1}}}}
+}
+
+// AppendQuote appends s as a JSON string. Invalid UTF-8 becomes U+FFFD.
+func AppendQuote(dst []byte, s string) []byte {
+	dst, _ = jsontext.AppendQuote(dst, s) // the error only reports the replacement
+	return dst
+}
+
+func parse(text []byte, maxDepth int) (Value, error) {
+	if len(text) > math.MaxInt32 {
+		return Value{}, errors.New("invalid JSON: too large")
+	}
+	if !jsontext.Value(text).IsValid() {
+		return Value{}, explain(text)
+	}
+	nodes, err := index(text, maxDepth)
+	if err != nil {
+		return Value{}, err
+	}
+	return Value{doc: &document{text, nodes}}, nil
+}
+
+// explain names the fault in invalid text by kind and offset. The library's own
+// message quotes keys, which must stay out of records.
+func explain(text []byte) error {
+	decoder := jsontext.NewDecoder(bytes.NewReader(text))
+	_, err := decoder.ReadValue()
+	var syntax *jsontext.SyntacticError
+	switch {
+	case err == nil:
+		return fmt.Errorf("invalid JSON: more text after the value, which ends at byte %d", decoder.InputOffset())
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("invalid JSON: the text ends inside a value")
+	case !errors.As(err, &syntax):
+		return errors.New("invalid JSON: no value")
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return fmt.Errorf("invalid JSON: duplicate key at byte %d", syntax.ByteOffset)
+	case jsontext.Value(text).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)):
+		return fmt.Errorf("invalid JSON: invalid UTF-8 or a lone surrogate at byte %d", syntax.ByteOffset)
+	}
+	return fmt.Errorf("invalid JSON: syntax error or too much nesting at byte %d", syntax.ByteOffset)
+}
+
+// index lists the nodes of valid JSON text in one pass.
+func index(text []byte, maxDepth int) ([]node, error) {
+	nodes := make([]node, 0, min(len(text)/10+2, 1024))
+	open := make([]int, 0, 16)
+	for at := 0; at < len(text); {
+		start := at
+		switch text[at] {
+		case ' ', '\t', '\r', '\n', ',', ':':
+			at++
+			continue
+		case '}', ']':
+			at++
+			closed := &nodes[open[len(open)-1]]
+			closed.end, closed.next = uint32(at), uint32(len(nodes))
+			open = open[:len(open)-1]
+			continue
+		case '{', '[':
+			if at++; len(open) == maxDepth {
+				return nil, fmt.Errorf("invalid JSON: nested more than %d deep", MaxDepth)
+			}
+			open = append(open, len(nodes))
+		case '"':
+			at = stringEnd(text, at)
+		case 't', 'n':
+			at += len("true")
+		case 'f':
+			at += len("false")
+		default:
+			var ok bool
+			if at, ok = numberEnd(text, at); !ok {
+				return nil, fmt.Errorf("invalid JSON: the number at byte %d has over %d characters or an exponent past 999", start, maxNumberLength)
+			}
+		}
+		nodes = append(nodes, node{uint32(start), uint32(at), uint32(len(nodes) + 1)})
+	}
+	return nodes, nil
+}
+
+func stringEnd(text []byte, at int) int {
+	for {
+		at += 1 + bytes.IndexByte(text[at+1:], '"')
+		escapes := 0
+		for text[at-1-escapes] == '\\' {
+			escapes++
+		}
+		if escapes%2 == 0 {
+			return at + 1
+		}
+	}
+}
+
+func numberEnd(text []byte, start int) (end int, withinLimits bool) {
+	var exponent int
+	for end = start; end < len(text); end++ {
+		if c := text[end]; c == 'e' || c == 'E' {
+			exponent = end + 1
+		} else if (c < '0' || c > '9') && c != '-' && c != '+' && c != '.' {
+			break
+		}
+	}
+	if exponent > 0 && len(bytes.TrimLeft(text[exponent:end], "+-0")) > maxExponentDigits {
+		return end, false
+	}
+	return end, end-start <= maxNumberLength
+}

@@ -1,0 +1,124 @@
+// Package policy reads, checks and compiles picket.yaml. It is the one validator for
+// the command line, the services and the console.
+package policy
+
+import (
+	"time"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/guardrails/expr"
+	"github.com/picketmesh/picket/guardrails/shape"
+	"github.com/picketmesh/picket/schema"
+	"github.com/picketmesh/picket/scope"
+)
+
+// Policy is one compiled version of a policy. It never changes.
+type Policy struct {
+	Version  string   // a hash of the content, with ${NAME} unexpanded
+	Path     string   // the main file
+	Files    []string // every file that was read
+	Axes     scope.Axes
+	Tools    map[string]*Tool
+	Agents   map[string]*Agent
+	Models   map[string]schema.Model
+	Servers  map[string]schema.MCPServer
+	Sinks    map[string]*Sink
+	Warnings []Fault
+}
+
+// Tool is a tool, with the rules that match it merged in.
+type Tool struct {
+	Name        string
+	Description string
+	ReadOnly    bool
+	Idempotent  bool
+	RecordInput bool
+	Timeout     time.Duration
+	Input       *shape.Schema // never nil
+	Claims      []scope.Claim // sorted by axis
+	Unclaimed   bool          // it has no `claims` at all, so a bound flow may not call it
+	Guards      Guards
+	Queue       schema.Queue
+	Upstream    []byte // a schema.Upstream as JSON; nil for a Go tool
+}
+
+// Agent is an agent, with the rules that match it merged in.
+type Agent struct {
+	Name        string
+	Description string
+	ReadOnly    bool
+	Binds       []string
+	Tools       map[string]*Tool // its palette
+	Catalog     map[string]*Tool // none of which is in Tools
+	Delegates   map[string]*Agent
+	// Instructions is the agent's own text, its skills, its contract and its answer schema.
+	Instructions string
+	Answer       *shape.Schema // nil for an answer in plain text
+	Contract     Contract
+	Guards       Guards
+	Timeout      time.Duration // of one run
+	Queue        schema.Queue
+	Loop         []byte // a schema.Loop as JSON; nil for an agent that runs elsewhere
+}
+
+// Contract is an agent's `guardrails`, with defaults filled in.
+type Contract struct {
+	Scope          string
+	Grounded       bool // grounding: tools
+	Verify         Verify
+	Annotate       bool // on_fail: annotate
+	Refusal        string
+	MaxToolCalls   int // zero: no budget
+	MaxCorrections int
+	Disclose       bool
+	// Verifier is the model pass that Verify or Scope asks for, else nil. It sits in the
+	// validation seat, its Use is "verifier", and its Config is a schema.Verifier.
+	Verifier *Guard
+}
+
+// Verify says whether a draft's claims get a second model pass.
+type Verify uint8
+
+// The settings of `verify`.
+const (
+	VerifyOff      Verify = iota
+	VerifyOn              // a verifier that breaks leaves the answer unverified
+	VerifyRequired        // a verifier that breaks fails the run
+)
+
+// Guards are the guards of a tool or an agent, each list in the order that it runs.
+type Guards struct {
+	Before     []*Guard // the admission, input and auth seats, in that order
+	Output     []*Guard
+	Prompt     []*Guard
+	Validation []*Guard
+}
+
+// Guard is one guard entry. An entry under `rules` is one Guard, shared by all it matches.
+type Guard struct {
+	guardrails.Entry
+	Definition []byte // Entry as JSON
+	Key        string // a hash of Definition, by which workers cache the built guard
+	Queue      schema.Queue
+	Quick      bool
+	Reads      guardrails.Reads // of the guard and its When
+	When       *expr.Expr       // nil: always
+	Scope      scope.Bindings   // the guard's own claim
+	Judge      string           // the agent that a custom guard may run
+	// Meter names a cap's meter or an approval's slot. It is the same for entries that were
+	// given the same name, differs otherwise, and survives a change of limit or position.
+	Meter    string
+	Position Position
+}
+
+// Position is a place in a policy file. Lines and columns count from one.
+type Position struct {
+	File         string
+	Line, Column int
+}
+
+// Fault is one mistake in a policy: what it is, and how to fix it.
+type Fault struct {
+	Position
+	Message string
+}

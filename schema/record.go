@@ -1,0 +1,157 @@
+package schema
+
+//go:generate go tool msgp -io=false -tests=false
+//msgp:limit arrays:65536 maps:256
+//msgp:replace Outcome with:string
+//msgp:replace Phase with:string
+
+// Record is one entry for the ledger. Exactly one field is set. A record may be
+// delivered more than once, and carries nothing that depends on when it arrives.
+type Record struct {
+	Job      *JobRecord      `msg:"job,omitempty"`
+	Flow     *FlowRecord     `msg:"flow,omitempty"`
+	Approval *ApprovalRecord `msg:"approval,omitempty"`
+	Rejected *RejectedRecord `msg:"rejected,omitempty"`
+}
+
+// FlowRecord is a flow that was opened.
+type FlowRecord struct {
+	Time          int64  `msg:"ts"`
+	FlowID        string `msg:"flow"`
+	ParentFlowID  string `msg:"parent,omitempty"`
+	RootFlowID    string `msg:"root"`
+	Agent         string `msg:"agent"`
+	Principal     string `msg:"principal"`
+	Attributes    string `msg:"attributes"` // a JSON object
+	Scope         string `msg:"scope"`      // a JSON object
+	ReadOnly      bool   `msg:"read_only,omitempty"`
+	ExpiresAt     int64  `msg:"expires"`
+	PolicyVersion string `msg:"policy"`
+}
+
+// JobKind is what a job did.
+type JobKind string
+
+// The kinds of job.
+const (
+	KindCall   JobKind = "call"
+	KindCheck  JobKind = "check"
+	KindLookup JobKind = "lookup"
+	KindRun    JobKind = "run"
+	KindAnswer JobKind = "answer"
+)
+
+// Revision orders the records of one job. The highest is the job's row.
+type Revision uint8
+
+// The revisions.
+const (
+	Started  Revision = iota // before a mutating tool or an agent starts; its outcome is unknown
+	Finished                 // the decision
+	Amended                  // the decision's record was not acknowledged, so the caller was told otherwise
+)
+
+// JobRecord is one gated job, with its guard jobs. Time is when it began, in every
+// revision. Ids start with their time, so they sort by it; see [ID].
+type JobRecord struct {
+	Time        int64    `msg:"ts"`
+	JobID       string   `msg:"id"`
+	Revision    Revision `msg:"rev"`
+	ParentJobID string   `msg:"parent,omitempty"`
+	Kind        JobKind  `msg:"kind"`
+	FlowID      string   `msg:"flow"`
+	RootFlowID  string   `msg:"root"`
+	Agent       string   `msg:"agent"`
+	Principal   string   `msg:"principal"`
+	Scope       string   `msg:"scope"` // a JSON object
+	Tool        string   `msg:"tool"`  // for a run, the agent that ran
+	InputHash   string   `msg:"hash"`
+	Input       string   `msg:"input,omitempty"` // masked; only with `record: input`
+
+	Outcome Outcome `msg:"outcome"`
+	Phase   Phase   `msg:"phase,omitempty"`
+	Guard   string  `msg:"guard,omitempty"`
+	Message string  `msg:"message,omitempty"`
+	ToolRan bool    `msg:"ran,omitempty"`
+	Relayed bool    `msg:"relayed,omitempty"` // a run that passes on its answer job's refusal
+
+	DurationUS     int64 `msg:"us"`
+	ToolOffsetUS   int64 `msg:"tool_at,omitempty"` // from Time to the tool job's dispatch
+	ToolDurationUS int64 `msg:"tool_us,omitempty"`
+
+	PolicyVersion string `msg:"policy"`
+	TraceID       string `msg:"trace,omitempty"` // from the caller's traceparent, in hex
+	ParentSpanID  string `msg:"span,omitempty"`  // likewise
+	Sampled       bool   `msg:"sampled,omitempty"`
+
+	Guards []GuardRecord `msg:"guards,omitempty"`
+	Answer *AnswerRecord `msg:"answer,omitempty"` // on the final decision about an answer
+}
+
+// GuardRecord is one guard that ran or broke. Its id is [GuardJobID] of its position.
+type GuardRecord struct {
+	Guard      string `msg:"g"`
+	Phase      Phase  `msg:"p"`
+	Verdict    string `msg:"v"` // pass, refuse or error
+	Shadow     bool   `msg:"s,omitempty"`
+	Message    string `msg:"m,omitempty"`
+	Worker     string `msg:"w"`
+	OffsetUS   int64  `msg:"o"` // from the gated job's Time
+	DurationUS int64  `msg:"d"`
+}
+
+// AnswerRecord is the part of a job's record that only a final answer has.
+type AnswerRecord struct {
+	Verdict       string `msg:"verdict"` // pass, fail, or empty where nothing judged it
+	Label         string `msg:"label"`
+	Refused       bool   `msg:"refused"`
+	Reason        string `msg:"reason"`
+	Checks        string `msg:"checks"` // a JSON object, from check to pass, fail or did_not_run
+	ToolCallCount int    `msg:"calls"`
+	ElapsedMS     int64  `msg:"ms"`    // since the turn began
+	Task          string `msg:"task"`  // masked
+	Draft         string `msg:"draft"` // masked
+}
+
+// ApprovalRecord is a request for approval, or a decision on one.
+type ApprovalRecord struct {
+	Time       int64  `msg:"ts"`
+	ApprovalID string `msg:"id"`
+	JobID      string `msg:"job"` // the call that asked
+	FlowID     string `msg:"flow"`
+	Tool       string `msg:"tool"`
+	Principal  string `msg:"principal"`
+	State      string `msg:"state"` // pending, approved or denied
+	DecidedBy  string `msg:"by,omitempty"`
+}
+
+// RejectedRecord is a request that was turned away before it became a job.
+type RejectedRecord struct {
+	Time    int64  `msg:"ts"`
+	ID      string `msg:"id"`
+	Status  int    `msg:"status"`
+	Route   string `msg:"route"`
+	Reason  string `msg:"reason"`
+	Remote  string `msg:"remote"`
+	Skipped int64  `msg:"skipped"` // rejections since the last one recorded, left out to bound the rate
+}
+
+// Refusal is one refusal, as the refusals view and the sinks get it.
+type Refusal struct {
+	Time          int64  `msg:"ts"`
+	RefusalID     string `msg:"id"`
+	JobID         string `msg:"job"`
+	FlowID        string `msg:"flow"`
+	RootFlowID    string `msg:"root"`
+	Agent         string `msg:"agent"`
+	Principal     string `msg:"principal"`
+	Scope         string `msg:"scope"`
+	Tool          string `msg:"tool"`
+	InputHash     string `msg:"hash"`
+	Phase         Phase  `msg:"phase"`
+	Guard         string `msg:"guard"`
+	Message       string `msg:"message"`
+	Shadow        bool   `msg:"shadow"`
+	PolicyVersion string `msg:"policy"`
+	TraceID       string `msg:"trace"`
+}

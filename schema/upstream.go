@@ -1,0 +1,58 @@
+package schema
+
+import "github.com/picketmesh/picket/jsonv"
+
+// The types here are the parts of a policy that travel with a job, as JSON, so that a
+// worker acts on the same policy version as the dispatcher. ${NAME} is left unexpanded.
+
+// Upstream says how `picket worker` runs a tool. Exactly one field is set.
+type Upstream struct {
+	HTTP *HTTPTool `json:"http,omitzero"`
+	MCP  *MCPTool  `json:"mcp,omitzero"`
+}
+
+// HTTPTool is a tool behind an HTTP endpoint.
+type HTTPTool struct {
+	Method  string            `json:"method,omitzero" doc:"The HTTP method. Default: POST."`
+	URL     string            `json:"url" required:"true" doc:"The endpoint. {field} in its path is filled from the input."`
+	Headers map[string]string `json:"headers,omitzero" doc:"Headers to send. ${NAME} is read from the worker's environment."`
+}
+
+// MCPTool is one tool of an upstream MCP server.
+type MCPTool struct {
+	Name   string    `json:"name"` // the server's name in the policy
+	Server MCPServer `json:"server"`
+	Tool   string    `json:"tool"`
+}
+
+// MCPServer is an upstream MCP server: a command that speaks stdio, or a URL.
+type MCPServer struct {
+	Command []string          `json:"command,omitzero" doc:"The program to start, and its arguments."`
+	Env     map[string]string `json:"env,omitzero" doc:"The command's environment."`
+	URL     string            `json:"url,omitzero" doc:"The server's streamable HTTP endpoint."`
+	Headers map[string]string `json:"headers,omitzero" doc:"Headers to send to the URL."`
+}
+
+// Model is a language model behind a provider's API.
+type Model struct {
+	API       string `json:"api" required:"true" enum:"openai,anthropic" doc:"The wire format."`
+	URL       string `json:"url,omitzero" doc:"The API's base URL. Default: the provider's own."`
+	Model     string `json:"model" required:"true" doc:"The model's name at the provider."`
+	Key       string `json:"key,omitzero" doc:"The API key, as ${NAME}."`
+	MaxTokens int    `json:"max_tokens,omitzero" doc:"The longest reply, in tokens."`
+}
+
+// Loop is the built-in model loop's part of an agent.
+type Loop struct {
+	Model    Model       `json:"model"`
+	MaxTurns int         `json:"max_turns"`
+	Answer   jsonv.Value `json:"answer,omitzero"` // the JSON Schema of a typed answer
+}
+
+// Verifier is the settings of an agent's verifier guard. That guard refuses a task
+// that is off topic, and otherwise passes with the draft's unsupported claims as its effect.
+type Verifier struct {
+	Model  Model  `json:"model"`
+	Scope  string `json:"scope,omitzero"` // the topic, if it is to be judged
+	Claims bool   `json:"claims"`         // list unsupported claims
+}

@@ -1,0 +1,169 @@
+package scope
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// Form says where a claim's values come from.
+type Form uint8
+
+// The four forms.
+const (
+	Field  Form = iota // fields of the input
+	Pin                // a field of the input, filled in from the binding
+	Result             // fields of the result
+	Via                // the result of a lookup
+)
+
+// Claim says which values of a call lie on an axis.
+type Claim struct {
+	Axis     string
+	Form     Form
+	Paths    []jsonv.Path // all forms but Via; a Pin has one, of one key
+	Optional bool         // the field may be absent
+	Integer  bool         // Pin: the schema wants a number, not a string
+
+	Lookup string                // Via: the read-only tool to call
+	With   map[string]jsonv.Path // Via: the lookup's fields, from this input's
+}
+
+// Mismatch is a call or a child flow that reaches outside its flow's scope.
+type Mismatch struct {
+	Axis    string
+	Bound   Binding
+	problem string
+}
+
+func (m *Mismatch) Error() string {
+	if m.Bound.value.IsZero() {
+		return "Scope mismatch: this tool needs a flow that is bound to " + m.Axis
+	}
+	return fmt.Sprintf("Scope mismatch: this flow is bound to %s=%s but %s", m.Axis, Clip(m.Bound.String()), m.problem)
+}
+
+// NotFound is the one refusal for a record that is someone else's and for a record
+// that does not exist, so that a flow cannot tell which ids are real.
+func NotFound(axis string, bound Binding) *Mismatch {
+	return &Mismatch{Axis: axis, Bound: bound, problem: "no such record was found within it"}
+}
+
+// Clip shortens an id that a caller supplied to what a record may hold.
+func Clip(id string) string {
+	const longest = 128
+	if len(id) <= longest {
+		return id
+	}
+	return strings.ToValidUTF8(id[:longest-len("…")], "") + "…"
+}
+
+// Pinned returns the field that the claim hides from the model in this flow, if any.
+func (c Claim) Pinned(bindings Bindings) (field string, ok bool) {
+	if _, single := bindings[c.Axis].Only(); c.Form != Pin || !single {
+		return "", false
+	}
+	return c.Paths[0][0].Key, true
+}
+
+// Fill returns the input with its missing pinned fields filled in. A pinned field
+// that is there already is left for [Axes.JudgeInput].
+func Fill(bindings Bindings, claims []Claim, input jsonv.Value) (_ jsonv.Value, err error) {
+	for _, claim := range claims {
+		field, pinned := claim.Pinned(bindings)
+		if !pinned || !input.Get(field).IsZero() {
+			continue
+		}
+		id := bindings[claim.Axis].String()
+		value := jsonv.Text(id)
+		if claim.Integer && integer(id) != nil {
+			value = jsonv.MustParse(id)
+		}
+		if input, err = input.With(field, value); err != nil {
+			return jsonv.Value{}, err
+		}
+	}
+	return input, nil
+}
+
+// Unpinnable returns the refusal for a pin on an axis that the flow does not bind.
+func Unpinnable(bindings Bindings, claims []Claim) *Mismatch {
+	for _, claim := range claims {
+		if _, bound := bindings[claim.Axis]; claim.Form == Pin && !bound {
+			return &Mismatch{Axis: claim.Axis}
+		}
+	}
+	return nil
+}
+
+// JudgeInput judges the claims that the input itself carries. It returns nil if they hold.
+func (a Axes) JudgeInput(bindings Bindings, claims []Claim, input jsonv.Value) *Mismatch {
+	for _, claim := range claims {
+		bound, ok := bindings[claim.Axis]
+		if !ok || claim.Form != Field && claim.Form != Pin {
+			continue
+		}
+		for _, path := range claim.Paths {
+			seen, problem := a.judge(bound, claim, path, input)
+			// To many tools an empty filter means everything.
+			if problem == "" && seen == 0 {
+				problem = unnamed(claim.Axis, path)
+			}
+			if problem != "" {
+				return &Mismatch{Axis: claim.Axis, Bound: bound, problem: problem}
+			}
+		}
+	}
+	return nil
+}
+
+// JudgeResult judges the claims on a result. An absent result, as after the tool's
+// own error, holds none. An empty list holds, except on the axis named by vouchFor:
+// a lookup that found no owner proves nothing.
+func (a Axes) JudgeResult(bindings Bindings, claims []Claim, result jsonv.Value, vouchFor ...string) *Mismatch {
+	for _, claim := range claims {
+		bound, ok := bindings[claim.Axis]
+		if !ok || claim.Form != Result {
+			continue
+		}
+		owners := 0
+		for _, path := range claim.Paths {
+			seen, problem := a.judge(bound, claim, path, result)
+			if problem != "" || result.IsZero() {
+				return NotFound(claim.Axis, bound)
+			}
+			if !path.First(result).IsZero() {
+				owners += seen
+			}
+		}
+		for _, axis := range vouchFor {
+			if axis == claim.Axis && owners == 0 {
+				return NotFound(claim.Axis, bound)
+			}
+		}
+	}
+	return nil
+}
+
+// judge checks every place that path leads to, and counts them.
+func (a Axes) judge(bound Binding, claim Claim, path jsonv.Path, v jsonv.Value) (seen int, problem string) {
+	for value, fits := range path.Select(v) {
+		seen++
+		if value.IsZero() && claim.Optional {
+			continue
+		}
+		id, ok := identifier(value)
+		if !ok || !fits {
+			return seen, unnamed(claim.Axis, path)
+		}
+		if !bound.admits(a[claim.Axis].Match, id) {
+			return seen, "the input names " + claim.Axis + "=" + Clip(id)
+		}
+	}
+	return seen, ""
+}
+
+func unnamed(axis string, path jsonv.Path) string {
+	return fmt.Sprintf("the input's %s names no %s (it must be a string that is not empty, or an integer)", path, axis)
+}

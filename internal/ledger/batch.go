@@ -1,0 +1,65 @@
+package ledger
+
+import (
+	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+// Batch is rows that wait to be written. It is not safe for concurrent use.
+type Batch struct {
+	flows     *table[schema.FlowRecord]
+	jobs      *table[job]
+	refusals  *table[schema.Refusal]
+	approvals *table[schema.ApprovalRecord]
+	answers   *table[answer]
+	rejected  *table[schema.RejectedRecord]
+
+	job     job // reused, to spare an allocation a row
+	encoded proto.Buffer
+}
+
+// NewBatch returns an empty batch. Writing empties it again and keeps its memory.
+func NewBatch() *Batch {
+	return &Batch{
+		flows: flowTable(), jobs: jobTable(), refusals: refusalTable(),
+		approvals: approvalTable(), answers: answerTable(), rejected: rejectedTable(),
+	}
+}
+
+// Add turns records into rows.
+func (b *Batch) Add(records ...schema.Record) {
+	for _, record := range records {
+		switch {
+		case record.Job != nil:
+			b.addJob(record.Job)
+		case record.Flow != nil:
+			b.flows.add(record.Flow)
+		case record.Approval != nil:
+			b.approvals.add(record.Approval)
+		case record.Rejected != nil:
+			b.rejected.add(record.Rejected)
+		}
+	}
+}
+
+func (b *Batch) addJob(record *schema.JobRecord) {
+	b.job.JobRecord = record
+	b.job.input, b.job.output, b.job.validation = record.GuardCounts()
+	b.jobs.add(&b.job)
+	refusals := record.Refusals()
+	for i := range refusals {
+		b.refusals.add(&refusals[i])
+	}
+	switch {
+	case record.Answer != nil:
+		b.answers.add(&answer{job: record, AnswerRecord: *record.Answer, given: true})
+	case record.Revision == schema.Amended:
+		b.answers.add(&answer{job: record})
+	}
+}
+
+// blocks are in the order of writing, so that a row's flow and job are there before it.
+func (b *Batch) blocks() []*block {
+	return []*block{&b.flows.block, &b.jobs.block, &b.refusals.block, &b.approvals.block, &b.answers.block, &b.rejected.block}
+}

@@ -1,0 +1,46 @@
+// Package ledger keeps records in ClickHouse: [Migrate] makes the tables, a [Writer]
+// fills them and a [Reader] queries the views over them.
+//
+// Each takes the URL of ClickHouse's HTTP interface, with its own user in it:
+// http://user:password@host:8123, or https://. Query parameters are ClickHouse settings.
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+)
+
+// connect does no I/O, so a service can start while ClickHouse is down. The URL's own
+// settings win over the defaults.
+func connect(address, database string, defaults clickhouse.Settings) (clickhouse.Conn, error) {
+	parsed, err := url.Parse(address) // its error would quote the password
+	if err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+		return nil, errors.New("a ClickHouse URL names the HTTP interface, as in http://user:password@host:8123 or https://user:password@host:8443")
+	}
+	if parsed.Scheme == "https" {
+		query := parsed.Query()
+		query.Set("secure", "true")
+		parsed.RawQuery = query.Encode()
+	}
+	options, err := clickhouse.ParseDSN(parsed.String())
+	if err != nil {
+		return nil, fmt.Errorf("read the ClickHouse URL: %w", err)
+	}
+	options.Auth.Database = database
+	if options.DialTimeout == 0 {
+		options.DialTimeout = 10 * time.Second
+	}
+	if options.MaxOpenConns == 0 {
+		options.MaxOpenConns = 32
+	}
+	for name, value := range defaults {
+		if _, set := options.Settings[name]; !set {
+			options.Settings[name] = value
+		}
+	}
+	return clickhouse.Open(options)
+}

@@ -1,0 +1,156 @@
+package ledger
+
+import (
+	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+// How each record fills its table's columns. The tables are in schema/migrations.
+
+// job is a job's record with its guard counts, which are worked out once.
+type job struct {
+	*schema.JobRecord
+	input, output, validation int
+}
+
+// answer is a job's answer. One that was not given withdraws an earlier revision's.
+type answer struct {
+	job *schema.JobRecord
+	schema.AnswerRecord
+	given bool
+}
+
+func flowTable() *table[schema.FlowRecord] {
+	return newTable("flow_rows",
+		instant("ts", func(r *schema.FlowRecord) int64 { return r.Time }),
+		text("flow_id", func(r *schema.FlowRecord) string { return r.FlowID }),
+		text("parent_flow_id", func(r *schema.FlowRecord) string { return r.ParentFlowID }),
+		text("root_flow_id", func(r *schema.FlowRecord) string { return r.RootFlowID }),
+		label("agent", func(r *schema.FlowRecord) string { return r.Agent }),
+		text("principal", func(r *schema.FlowRecord) string { return r.Principal }),
+		text("attributes", func(r *schema.FlowRecord) string { return r.Attributes }),
+		text("scope", func(r *schema.FlowRecord) string { return r.Scope }),
+		flag("read_only", func(r *schema.FlowRecord) bool { return r.ReadOnly }),
+		instant("expires_at", func(r *schema.FlowRecord) int64 { return r.ExpiresAt }),
+		label("policy_version", func(r *schema.FlowRecord) string { return r.PolicyVersion }),
+	)
+}
+
+func jobTable() *table[job] {
+	type guard = schema.GuardRecord
+	guards := func(r *job) []guard { return r.Guards }
+	return newTable("job_rows",
+		instant("ts", func(r *job) int64 { return r.Time }),
+		text("job_id", func(r *job) string { return r.JobID }),
+		typed("revision", new(proto.ColUInt8), func(r *job) uint8 { return uint8(r.Revision) }),
+		text("parent_job_id", func(r *job) string { return r.ParentJobID }),
+		label("kind", func(r *job) string { return string(r.Kind) }),
+		text("flow_id", func(r *job) string { return r.FlowID }),
+		text("root_flow_id", func(r *job) string { return r.RootFlowID }),
+		label("agent", func(r *job) string { return r.Agent }),
+		text("principal", func(r *job) string { return r.Principal }),
+		text("scope", func(r *job) string { return r.Scope }),
+		label("tool", func(r *job) string { return r.Tool }),
+		text("input_hash", func(r *job) string { return r.InputHash }),
+		text("input", func(r *job) string { return r.Input }),
+		label("outcome", func(r *job) string { return string(r.outcome()) }),
+		label("phase", func(r *job) string { return string(r.Phase) }),
+		label("guard", func(r *job) string { return r.Guard }),
+		text("message", func(r *job) string { return r.Message }),
+		flag("tool_ran", func(r *job) bool { return r.ToolRan }),
+		typed("guards_input", new(proto.ColUInt32), func(r *job) uint32 { return uint32(r.input) }),
+		typed("guards_output", new(proto.ColUInt32), func(r *job) uint32 { return uint32(r.output) }),
+		typed("guards_validation", new(proto.ColUInt32), func(r *job) uint32 { return uint32(r.validation) }),
+		integer("duration_us", func(r *job) int64 { return r.DurationUS }),
+		integer("tool_offset_us", func(r *job) int64 { return r.ToolOffsetUS }),
+		integer("tool_duration_us", func(r *job) int64 { return r.ToolDurationUS }),
+		label("policy_version", func(r *job) string { return r.PolicyVersion }),
+		text("trace_id", func(r *job) string { return r.TraceID }),
+		nested("guards.guard", labels(), guards, func(g *guard) string { return g.Guard }),
+		nested("guards.phase", labels(), guards, func(g *guard) string { return string(g.Phase) }),
+		nested("guards.verdict", labels(), guards, func(g *guard) string { return g.Verdict }),
+		nested("guards.shadow", new(proto.ColBool), guards, func(g *guard) bool { return g.Shadow }),
+		nested("guards.message", new(proto.ColStr), guards, func(g *guard) string { return g.Message }),
+		nested("guards.worker", labels(), guards, func(g *guard) string { return g.Worker }),
+		nested("guards.offset_us", new(proto.ColInt64), guards, func(g *guard) int64 { return g.OffsetUS }),
+		nested("guards.duration_us", new(proto.ColInt64), guards, func(g *guard) int64 { return g.DurationUS }),
+	)
+}
+
+// outcome is unknown for as long as a job's start is all that was recorded.
+func (j *job) outcome() schema.Outcome {
+	if j.Revision == schema.Started {
+		return schema.Unknown
+	}
+	return j.Outcome
+}
+
+func refusalTable() *table[schema.Refusal] {
+	return newTable("refusal_rows",
+		instant("ts", func(r *schema.Refusal) int64 { return r.Time }),
+		text("refusal_id", func(r *schema.Refusal) string { return r.RefusalID }),
+		text("job_id", func(r *schema.Refusal) string { return r.JobID }),
+		text("flow_id", func(r *schema.Refusal) string { return r.FlowID }),
+		text("root_flow_id", func(r *schema.Refusal) string { return r.RootFlowID }),
+		label("agent", func(r *schema.Refusal) string { return r.Agent }),
+		text("principal", func(r *schema.Refusal) string { return r.Principal }),
+		text("scope", func(r *schema.Refusal) string { return r.Scope }),
+		label("tool", func(r *schema.Refusal) string { return r.Tool }),
+		text("input_hash", func(r *schema.Refusal) string { return r.InputHash }),
+		label("phase", func(r *schema.Refusal) string { return string(r.Phase) }),
+		label("guard", func(r *schema.Refusal) string { return r.Guard }),
+		text("message", func(r *schema.Refusal) string { return r.Message }),
+		flag("shadow", func(r *schema.Refusal) bool { return r.Shadow }),
+		label("policy_version", func(r *schema.Refusal) string { return r.PolicyVersion }),
+		text("trace_id", func(r *schema.Refusal) string { return r.TraceID }),
+	)
+}
+
+func approvalTable() *table[schema.ApprovalRecord] {
+	return newTable("approval_rows",
+		instant("ts", func(r *schema.ApprovalRecord) int64 { return r.Time }),
+		text("approval_id", func(r *schema.ApprovalRecord) string { return r.ApprovalID }),
+		text("job_id", func(r *schema.ApprovalRecord) string { return r.JobID }),
+		text("flow_id", func(r *schema.ApprovalRecord) string { return r.FlowID }),
+		label("tool", func(r *schema.ApprovalRecord) string { return r.Tool }),
+		text("principal", func(r *schema.ApprovalRecord) string { return r.Principal }),
+		label("state", func(r *schema.ApprovalRecord) string { return r.State }),
+		text("decided_by", func(r *schema.ApprovalRecord) string { return r.DecidedBy }),
+	)
+}
+
+func answerTable() *table[answer] {
+	return newTable("answer_rows",
+		instant("ts", func(r *answer) int64 { return r.job.Time }),
+		text("job_id", func(r *answer) string { return r.job.JobID }),
+		typed("revision", new(proto.ColUInt8), func(r *answer) uint8 { return uint8(r.job.Revision) }),
+		flag("given", func(r *answer) bool { return r.given }),
+		text("flow_id", func(r *answer) string { return r.job.FlowID }),
+		text("root_flow_id", func(r *answer) string { return r.job.RootFlowID }),
+		label("agent", func(r *answer) string { return r.job.Agent }),
+		text("principal", func(r *answer) string { return r.job.Principal }),
+		text("scope", func(r *answer) string { return r.job.Scope }),
+		label("verdict", func(r *answer) string { return r.Verdict }),
+		label("label", func(r *answer) string { return r.Label }),
+		flag("refused", func(r *answer) bool { return r.Refused }),
+		text("reason", func(r *answer) string { return r.Reason }),
+		text("checks", func(r *answer) string { return r.Checks }),
+		integer("tool_call_count", func(r *answer) int64 { return int64(r.ToolCallCount) }),
+		integer("elapsed_ms", func(r *answer) int64 { return r.ElapsedMS }),
+		text("task", func(r *answer) string { return r.Task }),
+		text("draft", func(r *answer) string { return r.Draft }),
+	)
+}
+
+func rejectedTable() *table[schema.RejectedRecord] {
+	return newTable("rejected_rows",
+		instant("ts", func(r *schema.RejectedRecord) int64 { return r.Time }),
+		text("request_id", func(r *schema.RejectedRecord) string { return r.ID }),
+		integer("status", func(r *schema.RejectedRecord) int64 { return int64(r.Status) }),
+		label("route", func(r *schema.RejectedRecord) string { return r.Route }),
+		text("reason", func(r *schema.RejectedRecord) string { return r.Reason }),
+		text("remote", func(r *schema.RejectedRecord) string { return r.Remote }),
+		integer("skipped", func(r *schema.RejectedRecord) int64 { return r.Skipped }),
+	)
+}

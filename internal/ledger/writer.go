@@ -1,0 +1,78 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ClickHouse/ch-go/proto"
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/picketmesh/picket/schema/migrations"
+)
+
+// ErrNoAnswer is the error of confirming a job that has no answer in the ledger.
+var ErrNoAnswer = errors.New("the ledger has no such answer")
+
+// Writer adds records to the ledger. It is safe for concurrent use, and any number of
+// writers may write the same record: the views show it once.
+type Writer struct{ conn clickhouse.Conn }
+
+// NewWriter returns a writer. It does not connect until it is used.
+func NewWriter(writerURL string) (*Writer, error) {
+	conn, err := connect(writerURL, migrations.Database, clickhouse.Settings{
+		"async_insert":                     0,
+		"insert_quorum":                    "auto", // a majority, where tables are replicated
+		"input_format_skip_unknown_fields": 0,      // an older schema must fail, not drop a column
+		"optimize_on_insert":               0,      // the views do it anyway
+		"max_partitions_per_insert_block":  0,      // no spread of times may block the feed
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{conn}, nil
+}
+
+// Write stores the batch's rows, and returns once they are fsynced. After an error the
+// batch holds those that may be missing, and can be written again.
+func (w *Writer) Write(ctx context.Context, batch *Batch) error {
+	for _, block := range batch.blocks() {
+		if block.rows() == 0 {
+			continue
+		}
+		batch.encoded.Reset()
+		err := block.encode(&batch.encoded)
+		if err == nil {
+			err = w.conn.InsertFormat(ctx, "Native", "INSERT INTO "+block.table, bytes.NewReader(batch.encoded.Buf))
+		}
+		if err != nil {
+			batch.encoded = proto.Buffer{} // a failed request may still be reading the old one
+			return fmt.Errorf("insert into %s: %w", block.table, err)
+		}
+		block.columns.Reset()
+	}
+	return nil
+}
+
+// Confirm records that an operator stands behind an answer. The first to do so is the
+// answer's confirmed_by.
+func (w *Writer) Confirm(ctx context.Context, jobID, operator string) error {
+	var found uint64
+	if err := w.conn.QueryRow(ctx, "SELECT count() FROM answers WHERE job_id = ?", jobID).Scan(&found); err != nil {
+		return fmt.Errorf("find the answer: %w", err)
+	}
+	if found == 0 {
+		return ErrNoAnswer
+	}
+	if err := w.conn.Exec(ctx, "INSERT INTO confirmation_rows SELECT now64(6), ?, ?", jobID, operator); err != nil {
+		return fmt.Errorf("confirm the answer: %w", err)
+	}
+	return nil
+}
+
+// Ping reports whether ClickHouse answers and accepts the writer's password.
+func (w *Writer) Ping(ctx context.Context) error { return w.conn.Ping(ctx) }
+
+// Close releases the writer's connections.
+func (w *Writer) Close() error { return w.conn.Close() }

@@ -1,0 +1,64 @@
+package migrations
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Role is what one kind of ClickHouse user may do.
+type Role struct {
+	Name     string
+	Grants   []string // each as it follows GRANT
+	Settings map[string]string
+}
+
+// Writer may add records, and see which answers exist.
+func Writer() Role {
+	return Role{
+		Name:   "picket_writer",
+		Grants: append(grants("INSERT", Tables), grants("SELECT(job_id)", []string{"answers"})...),
+	}
+}
+
+// Reader may select from the views, within limits that it cannot change.
+func Reader() Role {
+	return Role{
+		Name:   "picket_reader",
+		Grants: grants("SELECT", Views),
+		Settings: map[string]string{
+			"readonly":                                     "1",
+			"max_execution_time":                           "60",
+			"max_memory_usage":                             "1073741824",
+			"max_memory_usage_for_user":                    "2147483648",
+			"max_result_bytes":                             "1073741824",
+			"date_time_output_format":                      "iso",
+			"output_format_json_validate_utf8":             "1",
+			"output_format_json_escape_forward_slashes":    "0",
+			"output_format_json_quote_64bit_integers":      "0",
+			"http_write_exception_in_output_format":        "0",
+			"cancel_http_readonly_queries_on_client_close": "1",
+		},
+	}
+}
+
+func grants(right string, names []string) (list []string) {
+	for _, name := range names {
+		list = append(list, fmt.Sprintf("%s ON %s.%s", right, Database, name))
+	}
+	return list
+}
+
+// Statements returns the SQL that makes the role on a server that Picket does not run.
+func (r Role) Statements(cluster Cluster) []string {
+	statements := []string{"CREATE ROLE IF NOT EXISTS " + r.Name + cluster.On()}
+	var settings []string
+	for _, name := range slices.Sorted(maps.Keys(r.Settings)) {
+		settings = append(settings, name+" = "+quote(r.Settings[name]))
+	}
+	if len(settings) > 0 {
+		statements = append(statements, "ALTER ROLE "+r.Name+cluster.On()+" SETTINGS "+strings.Join(settings, ", "))
+	}
+	return append(statements, "GRANT"+cluster.On()+" "+strings.Join(r.Grants, ", ")+" TO "+r.Name)
+}

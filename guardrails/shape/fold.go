@@ -1,0 +1,98 @@
+package shape
+
+import (
+	"bytes"
+	"slices"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// Many decoders match keys without regard to case. To such a tool {"amount": 1, "Amount": 900}
+// says 900, while every guard read 1.
+
+var folder = cases.Fold()
+
+// fold returns the form that all spellings of a key share. Going through upper case adds
+// the dotted and dotless i, which Unicode folding keeps apart and some runtimes do not.
+func fold(key []byte) []byte {
+	upper := false
+	for _, c := range key {
+		if c >= utf8.RuneSelf {
+			return folder.Bytes(bytes.ToLower(bytes.ToUpper(folder.Bytes(key))))
+		}
+		upper = upper || 'A' <= c && c <= 'Z'
+	}
+	if upper {
+		return bytes.ToLower(key)
+	}
+	return key
+}
+
+// findClash returns the first key in v that is another spelling of a sibling, or of a
+// field that one of nodes declares.
+func findClash(nodes []*node, v jsonv.Value) *problem {
+	var room [4]*node
+	if v.Kind() == jsonv.Array {
+		inner, index := elementsOf(room[:0], nodes), 0
+		for element := range v.Elements() {
+			if element.Kind() >= jsonv.Array {
+				if clash := findClash(inner, element); clash != nil {
+					clash.at = slices.Insert(clash.at, 0, step{index: index})
+					return clash
+				}
+			}
+			index++
+		}
+		return nil
+	}
+	mixed := false
+	for key, member := range v.Members() {
+		name := key.TextBytes()
+		folded := fold(name)
+		mixed = mixed || !bytes.Equal(name, folded)
+		if field := misspelled(nodes, name, folded); field != "" {
+			return &problem{clash: &clash{key: string(name), field: field}}
+		}
+		if member.Kind() >= jsonv.Array {
+			if clash := findClash(membersOf(room[:0], nodes, name), member); clash != nil {
+				clash.at = slices.Insert(clash.at, 0, step{key: string(name), index: -1})
+				return clash
+			}
+		}
+	}
+	if mixed {
+		return findTwins(v)
+	}
+	return nil
+}
+
+// misspelled returns the declared field that key folds to, unless key is itself declared.
+func misspelled(nodes []*node, key, folded []byte) (field string) {
+	for _, n := range nodes {
+		name, found := n.folded[string(folded)]
+		if found && (name == string(key) || n.fields[string(key)] != nil) {
+			return ""
+		}
+		if found {
+			field = name
+		}
+	}
+	return field
+}
+
+func findTwins(object jsonv.Value) *problem {
+	keys := make([][]byte, 0, 16)
+	for key := range object.Members() {
+		keys = append(keys, fold(key.TextBytes()))
+	}
+	slices.SortFunc(keys, bytes.Compare)
+	for i := 1; i < len(keys); i++ {
+		if bytes.Equal(keys[i-1], keys[i]) {
+			return &problem{clash: &clash{key: string(keys[i])}}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package yamlfile
+
+import (
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// parseJSON returns nil unless the text is JSON. YAML parsers reject some JSON, such as
+// the surrogate pairs in which many programs write an emoji.
+func (p *parser) parseJSON() *Node {
+	duplicates := jsontext.AllowDuplicateNames(true) // they are reported with their positions
+	if !jsontext.Value(p.text).IsValid(duplicates) {
+		return nil
+	}
+	r := jsonReader{parser: p, decoder: jsontext.NewDecoder(strings.NewReader(p.text), duplicates), at: Start(p.file)}
+	return r.next()
+}
+
+type jsonReader struct {
+	*parser
+	decoder *jsontext.Decoder
+	offset  int
+	at      Position // of offset
+}
+
+var jsonKinds = map[jsontext.Kind]jsonv.Kind{
+	'n': jsonv.Null, 't': jsonv.Bool, 'f': jsonv.Bool, '0': jsonv.Number, '"': jsonv.String, '[': jsonv.Array, '{': jsonv.Object,
+}
+
+func (r *jsonReader) next() *Node {
+	start := len(r.text) - len(strings.TrimLeft(r.text[r.decoder.InputOffset():], " \t\n,:"))
+	for _, c := range r.text[r.offset:start] {
+		r.at.advance(c)
+	}
+	r.offset = start
+	token, _ := r.decoder.ReadToken() // the text is valid
+	n := &Node{Position: r.at, Kind: jsonKinds[token.Kind()]}
+	if n.Kind < jsonv.Array {
+		n.Text = token.String()
+		return r.finish(n)
+	}
+	for kind := r.decoder.PeekKind(); kind != ']' && kind != '}'; kind = r.decoder.PeekKind() {
+		item := r.next()
+		if n.Kind == jsonv.Object {
+			key := item
+			item = r.next()
+			item.Key = key
+		}
+		n.Items = append(n.Items, item)
+	}
+	_, _ = r.decoder.ReadToken()
+	if n.Kind == jsonv.Object {
+		r.dropDuplicates(n)
+	}
+	return r.finish(n)
+}

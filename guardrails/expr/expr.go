@@ -1,0 +1,211 @@
+// Package expr compiles and runs the CEL expressions of a policy. It reads JSON in
+// place, and departs from stock CEL where that would let a call past a rule: numbers
+// are exact decimals, values of different types do not compare, and a key in the
+// wrong letter case is an error and not an absence.
+package expr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// Expr is a compiled expression. It is safe for concurrent use. An error from running
+// it is a [guardrails.Failure], and quotes no value.
+type Expr struct {
+	program cel.Program
+	outline *outline
+}
+
+// Condition compiles an expression that is true or false, for [Expr.Bool].
+func Condition(source string, seat guardrails.Seat) (*Expr, error) {
+	return compile(source, seats[seat], "true or false", types.BoolKind)
+}
+
+// Amount compiles an auth-seat expression that gives a number, for [Expr.Decimal].
+func Amount(source string) (*Expr, error) {
+	return compile(source, seats[guardrails.SeatAuth], "a number", types.IntKind, types.UintKind, types.DoubleKind)
+}
+
+// Key compiles an auth-seat expression that names a meter, for [Expr.Text].
+func Key(source string) (*Expr, error) {
+	return compile(source, seats[guardrails.SeatAuth], "a string, a number or a list of them",
+		types.StringKind, types.IntKind, types.UintKind, types.DoubleKind, types.BoolKind, types.ListKind)
+}
+
+// RefusalFilter compiles a condition on a refusal, for [Expr.Matches].
+func RefusalFilter(source string) (*Expr, error) {
+	return compile(source, sinkFilter, "true or false", types.BoolKind)
+}
+
+func compile(source string, where *place, want string, kinds ...types.Kind) (*Expr, error) {
+	if where == nil {
+		return nil, errors.New("there is no such seat")
+	}
+	if strings.TrimSpace(source) == "" {
+		return nil, errors.New("the expression is empty")
+	}
+	env, err := where.env()
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(source)
+	if issues.Err() != nil {
+		return nil, where.explain(issues.Errors()[0])
+	}
+	if result := checked.OutputType(); result.Kind() != types.DynKind && !slices.Contains(kinds, result.Kind()) {
+		return nil, fmt.Errorf("the expression must give %s, but gives %s", want, result)
+	}
+	outline, err := outlineOf(checked.NativeRep().Expr())
+	if err != nil {
+		return nil, err
+	}
+	program, err := env.Program(checked, cel.CustomDecoratorV2(exactly), cel.EvalOptions(cel.OptOptimize), cel.InterruptCheckFrequency(1))
+	if err != nil {
+		return nil, err
+	}
+	return &Expr{program, outline}, nil
+}
+
+// Reads says what the expression looks at. It leaves out the input fields that the
+// expression tests for, since a tool need not have those.
+func (e *Expr) Reads() guardrails.Reads { return e.outline.reads() }
+
+// Fields lists the variables and fields that the expression reads, such as input.amount.
+func (e *Expr) Fields() []string { return e.outline.fields() }
+
+// Quick reports whether the expression takes linear time. One that does not stops
+// when its context ends.
+func (e *Expr) Quick() bool { return !e.outline.loops }
+
+// Bool runs a [Condition].
+func (e *Expr) Bool(ctx context.Context, call *guardrails.Snapshot, target *guardrails.Target) (bool, error) {
+	return truth(e.eval(ctx, &callVariables{call: call, target: target}))
+}
+
+// Matches runs a [RefusalFilter].
+func (e *Expr) Matches(refusal *Refusal) (bool, error) {
+	return truth(e.eval(context.Background(), refusalVariables{refusal}))
+}
+
+// Decimal runs an [Amount], and returns its exact digits with no exponent.
+func (e *Expr) Decimal(ctx context.Context, call *guardrails.Snapshot, target *guardrails.Target) (string, error) {
+	value, err := e.eval(ctx, &callVariables{call: call, target: target})
+	if err != nil {
+		return "", err
+	}
+	if !isNumber(value) {
+		return "", ErrWrongType
+	}
+	return keyText(value)
+}
+
+// Text runs a [Key]. The spellings of one number give one text.
+func (e *Expr) Text(ctx context.Context, call *guardrails.Snapshot, target *guardrails.Target) (string, error) {
+	value, err := e.eval(ctx, &callVariables{call: call, target: target})
+	if err != nil {
+		return "", err
+	}
+	return keyText(value)
+}
+
+func keyText(value ref.Val) (string, error) {
+	switch value := value.(type) {
+	case types.String, types.Int, types.Uint, types.Bool, decimal:
+		return string(value.ConvertToType(types.StringType).(types.String)), nil
+	case traits.Lister:
+		var text []byte
+		for element := range elements(value) {
+			part, err := keyText(element)
+			if err != nil {
+				return "", err
+			}
+			text = fmt.Appendf(text, "%d:%s,", len(part), part)
+		}
+		return string(text), nil
+	}
+	return "", ErrWrongType
+}
+
+func truth(value ref.Val, err error) (bool, error) {
+	if err != nil {
+		return false, err
+	}
+	holds, ok := value.(types.Bool)
+	if !ok {
+		return false, ErrWrongType
+	}
+	return bool(holds), nil
+}
+
+func (e *Expr) eval(ctx context.Context, variables cel.Activation) (value ref.Val, err error) {
+	if e.Quick() {
+		value, _, err = e.program.Eval(variables)
+	} else if value, _, err = e.program.ContextEval(ctx, variables); ctx.Err() != nil {
+		return nil, guardrails.Fail("it timed out")
+	}
+	if err != nil {
+		return nil, e.withoutValues(err)
+	}
+	return value, nil
+}
+
+// ErrWrongType is the failure of an expression that meets, say, a string where it needs a number.
+var ErrWrongType = guardrails.Fail("the expression met a value of the wrong type")
+
+// MissingError is the failure of an expression that reads a field which is not there,
+// or is there in another letter case.
+type MissingError struct {
+	// Problem names the field only if the expression spells it out.
+	Problem string
+}
+
+func (e *MissingError) Error() string { return e.Problem }
+
+// Unwrap returns the error as a [guardrails.Failure].
+func (e *MissingError) Unwrap() error { return guardrails.Fail("%s", e.Problem) }
+
+// miscased is a key that an object holds in another letter case.
+type miscased string
+
+func (miscased) Error() string { return "a key in the wrong case" }
+
+// withoutValues words an error afresh, since CEL's own messages quote values.
+func (e *Expr) withoutValues(err error) error {
+	if failure, ok := errors.AsType[*guardrails.Failure](err); ok {
+		return failure
+	}
+	if key, ok := errors.AsType[miscased](err); ok {
+		return &MissingError{e.outline.describe(string(key)) + " is written in the wrong letter case"}
+	}
+	// CEL exports no types for these.
+	text := err.Error()
+	if key, ok := strings.CutPrefix(text, "no such key: "); ok {
+		return &MissingError{e.outline.describe(key) + " is missing"}
+	}
+	switch {
+	case strings.HasPrefix(text, "index out of bounds"):
+		return &MissingError{"a list is too short"}
+	case strings.HasPrefix(text, "no such overload"):
+		return ErrWrongType
+	}
+	return guardrails.Fail("the expression met a value that it cannot work on")
+}
+
+// Refusal is what a [RefusalFilter] sees.
+type Refusal struct {
+	Agent, Principal, Tool, Phase, Guard, Message string
+
+	Shadow bool
+	Scope  jsonv.Value
+}

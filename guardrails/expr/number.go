@@ -1,0 +1,146 @@
+package expr
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"github.com/cockroachdb/apd/v3"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// decimal is an exact number that is no int64. To CEL's type checker it is a double.
+type decimal struct{ *apd.Decimal }
+
+// numberFunctions lets the type checker accept ints and doubles together, and adds list.sum().
+func numberFunctions() []cel.EnvOption {
+	options := []cel.EnvOption{
+		cel.CrossTypeNumericComparisons(true),
+		cel.Function("sum", cel.MemberOverload("list_sum", []*cel.Type{cel.ListType(cel.DynType)}, cel.DynType, cel.UnaryBinding(sum))),
+	}
+	for _, operator := range []string{operators.Add, operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo} {
+		options = append(options, cel.Function(operator,
+			cel.Overload(operator+"int_double", []*cel.Type{cel.IntType, cel.DoubleType}, cel.DoubleType),
+			cel.Overload(operator+"double_int", []*cel.Type{cel.DoubleType, cel.IntType}, cel.DoubleType)))
+	}
+	return options
+}
+
+// parseNumber reads a JSON number.
+func parseNumber(digits []byte) ref.Val {
+	if !slices.ContainsFunc(digits, func(c byte) bool { return c == '.' || c > '9' }) {
+		if whole, err := strconv.ParseInt(string(digits), 10, 64); err == nil {
+			return types.Int(whole)
+		}
+	}
+	d, _, err := apd.NewFromString(string(digits))
+	return number(d, err)
+}
+
+// number returns a result in its one form: an int if it is one, else with no trailing zeros.
+func number(d *apd.Decimal, err error) ref.Val {
+	if err != nil {
+		return types.WrapErr(guardrails.Fail("the expression divided by zero, or a number grew too large"))
+	}
+	if d.Reduce(d); d.Exponent >= 0 {
+		if whole, err := d.Int64(); err == nil {
+			return types.Int(whole)
+		}
+	}
+	return decimal{d}
+}
+
+func isNumber(value ref.Val) bool {
+	switch value.(type) {
+	case types.Int, types.Uint, decimal:
+		return true
+	}
+	return false
+}
+
+// exact returns the digits of a value for which isNumber holds.
+func exact(value ref.Val) *apd.Decimal {
+	switch value := value.(type) {
+	case types.Int:
+		return apd.New(int64(value), 0)
+	case types.Uint:
+		return apd.NewWithBigInt(new(apd.BigInt).SetUint64(uint64(value)), 0)
+	}
+	return value.(decimal).Decimal
+}
+
+func compareNumbers(a, b ref.Val) int {
+	if a, ok := a.(types.Int); ok {
+		if b, ok := b.(types.Int); ok {
+			return cmp.Compare(a, b)
+		}
+	}
+	return exact(a).Cmp(exact(b))
+}
+
+// operation is one of apd's arithmetic methods.
+type operation func(c *apd.Context, result, a, b *apd.Decimal) (apd.Condition, error)
+
+// spareDigits is how far a quotient that never ends is carried past its operands' digits.
+const spareDigits = 34
+
+// calculate rounds nothing but such a quotient.
+func calculate(op operation, a, b ref.Val) ref.Val {
+	x, y, result := exact(a), exact(b), new(apd.Decimal)
+	apart := max(x.Exponent-y.Exponent, y.Exponent-x.Exponent)
+	precision := x.NumDigits() + y.NumDigits() + int64(apart) + spareDigits
+	_, err := op(apd.BaseContext.WithPrecision(uint32(precision)), result, x, y)
+	return number(result, err)
+}
+
+func sum(list ref.Val) ref.Val {
+	var total ref.Val = types.IntZero
+	for element := range elements(list.(traits.Lister)) {
+		if !isNumber(element) || !isNumber(total) {
+			return wrongType()
+		}
+		total = calculate((*apd.Context).Add, total, element)
+	}
+	return total
+}
+
+// toDouble is double(), which keeps every digit and knows no NaN or infinity.
+func toDouble(value ref.Val) ref.Val {
+	if isNumber(value) {
+		return value
+	}
+	if text, ok := value.(types.String); ok {
+		if parsed, err := jsonv.Parse([]byte(text)); err == nil && parsed.Kind() == jsonv.Number {
+			return parseNumber(parsed.Raw())
+		}
+	}
+	return wrongType()
+}
+
+func (d decimal) ConvertToType(to ref.Type) ref.Val {
+	switch to {
+	case types.TypeType:
+		return types.DoubleType
+	case types.StringType:
+		return types.String(d.Text('f'))
+	case types.IntType, types.UintType:
+		var whole apd.Decimal
+		d.Modf(&whole, nil)
+		whole.Negative = whole.Negative && !whole.IsZero()
+		return types.String(whole.Text('f')).ConvertToType(to)
+	}
+	return wrongType()
+}
+
+func (d decimal) ConvertToNative(reflect.Type) (any, error) { return nil, ErrWrongType }
+func (d decimal) Equal(other ref.Val) ref.Val               { return equal(d, other) }
+func (d decimal) Type() ref.Type                            { return types.DoubleType }
+func (d decimal) Value() any                                { return d.Decimal }

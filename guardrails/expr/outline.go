@@ -1,0 +1,162 @@
+package expr
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// outline is what can be told of an expression without running it. Its paths start
+// with a variable's name.
+type outline struct {
+	read   []jsonv.Path
+	tested []jsonv.Path // by has(), `in` or `.?`
+	loops  bool
+	fault  error
+}
+
+// literalOnly lists the functions whose time grows with the product of their arguments'
+// sizes. Nothing can interrupt them, so a call must not choose both.
+var literalOnly = []string{"matches", "indexOf", "lastIndexOf", "replace", "join"}
+
+// locals holds the path behind each loop variable in reach, or nil if it has none.
+type locals map[string]jsonv.Path
+
+func outlineOf(root ast.Expr) (*outline, error) {
+	o := &outline{}
+	o.visit(root, locals{})
+	return o, o.fault
+}
+
+func (o *outline) visit(e ast.Expr, in locals) { o.note(o.follow(e, in)) }
+
+func (o *outline) note(path jsonv.Path) {
+	// A loop's variable may be a map's key, so only a field of it shows that there is a list.
+	for len(path) > 0 && path[len(path)-1].Each {
+		path = path[:len(path)-1]
+	}
+	if len(path) > 0 && !slices.ContainsFunc(o.read, func(seen jsonv.Path) bool { return slices.Equal(seen, path) }) {
+		o.read = append(o.read, path)
+	}
+}
+
+// follow returns the path that e stands for, if any, and notes all else that e reads.
+func (o *outline) follow(e ast.Expr, in locals) jsonv.Path {
+	switch e.Kind() {
+	case ast.IdentKind:
+		if path, local := in[e.AsIdent()]; local || variableTypes[e.AsIdent()] == nil {
+			return path
+		}
+		return jsonv.Path{{Key: e.AsIdent()}}
+	case ast.SelectKind:
+		field := e.AsSelect()
+		return o.step(o.follow(field.Operand(), in), jsonv.Step{Key: field.FieldName()}, field.IsTestOnly())
+	case ast.CallKind:
+		return o.followCall(e.AsCall(), in)
+	case ast.ComprehensionKind:
+		loop, inner := e.AsComprehension(), maps.Clone(in)
+		over := o.follow(loop.IterRange(), in)
+		o.note(over)
+		o.visit(loop.AccuInit(), in)
+		o.loops, inner[loop.IterVar()], inner[loop.AccuVar()] = true, o.step(over, jsonv.Step{Each: true}, false), nil
+		o.visit(loop.LoopStep(), inner)
+		o.visit(loop.Result(), inner)
+	case ast.ListKind:
+		for _, element := range e.AsList().Elements() {
+			o.visit(element, in)
+		}
+	case ast.MapKind:
+		for _, entry := range e.AsMap().Entries() {
+			o.visit(entry.AsMapEntry().Key(), in)
+			o.visit(entry.AsMapEntry().Value(), in)
+		}
+	}
+	return nil
+}
+
+func (o *outline) followCall(call ast.CallExpr, in locals) jsonv.Path {
+	name, args := call.FunctionName(), call.Args()
+	switch name {
+	case operators.Index, operators.OptIndex, operators.OptSelect:
+		switch key := args[1].AsLiteral().(type) {
+		case types.String:
+			return o.step(o.follow(args[0], in), jsonv.Step{Key: string(key)}, name != operators.Index)
+		case types.Int:
+			return o.step(o.follow(args[0], in), jsonv.Step{Each: true}, name != operators.Index)
+		}
+	case operators.In:
+		if key, ok := args[0].AsLiteral().(types.String); ok {
+			within := o.follow(args[1], in)
+			o.step(within, jsonv.Step{Key: string(key)}, true)
+			o.note(within)
+			return nil
+		}
+	}
+	if call.IsMemberFunction() {
+		args = append([]ast.Expr{call.Target()}, args...)
+	}
+	for i, arg := range args {
+		if i > 0 && arg.Kind() != ast.LiteralKind && slices.Contains(literalOnly, name) {
+			o.fault = fmt.Errorf("%s takes only literal arguments, so that no input can make it slow", name)
+		}
+		o.visit(arg, in)
+	}
+	return nil
+}
+
+func (o *outline) step(from jsonv.Path, step jsonv.Step, isTest bool) jsonv.Path {
+	if from == nil {
+		return nil
+	}
+	path := append(slices.Clone(from), step)
+	if isTest {
+		o.tested = append(o.tested, path)
+	}
+	return path
+}
+
+func (o *outline) reads() (reads guardrails.Reads) {
+	for _, path := range o.read {
+		reads.Lookup = reads.Lookup || path[0].Key == "lookup"
+		reads.Evidence = reads.Evidence || path[0].Key == "evidence"
+		optional := slices.ContainsFunc(o.tested, func(tested jsonv.Path) bool {
+			return len(tested) <= len(path) && slices.Equal(tested, path[:len(tested)])
+		})
+		if path[0].Key == "input" && len(path) > 1 && !optional {
+			reads.Input = append(reads.Input, path[1:])
+		}
+	}
+	return reads
+}
+
+func (o *outline) fields() (fields []string) {
+	for _, path := range o.read {
+		fields = append(fields, path.String())
+	}
+	return fields
+}
+
+// describe names the field with this key. A key that the expression does not spell
+// out came from a value, and is not repeated.
+func (o *outline) describe(key string) string {
+	var found jsonv.Path
+	for _, path := range slices.Concat(o.read, o.tested) {
+		if at := slices.Index(path[1:], jsonv.Step{Key: key}); at >= 0 {
+			if found != nil && !slices.Equal(found, path[:at+2]) {
+				return "the field " + key
+			}
+			found = path[:at+2]
+		}
+	}
+	if found == nil {
+		return "a field"
+	}
+	return "the field " + found.String()
+}

@@ -1,0 +1,129 @@
+package expr
+
+import (
+	"bytes"
+	"iter"
+	"reflect"
+	"slices"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/scope"
+)
+
+// fromJSON returns a value as CEL sees it, and decodes nothing inside it.
+// The absent value is an object with no fields.
+func fromJSON(v jsonv.Value) ref.Val {
+	switch v.Kind() {
+	case jsonv.Null:
+		return types.NullValue
+	case jsonv.Bool:
+		return types.Bool(v.IsTrue())
+	case jsonv.Number:
+		return parseNumber(v.Raw())
+	case jsonv.String:
+		return types.String(v.Text())
+	case jsonv.Array:
+		return types.NewList(adapter{}, slices.Collect(v.Elements()))
+	}
+	return object{v}
+}
+
+// adapter converts the elements of lists and maps as CEL reaches them.
+type adapter struct{}
+
+func (a adapter) NativeToValue(value any) ref.Val {
+	switch value := value.(type) {
+	case jsonv.Value:
+		return fromJSON(value)
+	case scope.Binding:
+		return fromJSON(value.JSON())
+	case guardrails.Evidence:
+		return types.NewMap(a, map[string]any{"tool": value.Tool, "status": value.Status, "input": value.Input, "result": value.Result})
+	}
+	return types.DefaultTypeAdapter.NativeToValue(value)
+}
+
+// object is a JSON object as a CEL map.
+type object struct{ json jsonv.Value }
+
+// Find gives an error for a key that is there in another case. Many tools would read
+// that as the field itself, so a rule must not take the field for absent.
+func (o object) Find(key ref.Val) (ref.Val, bool) {
+	name, ok := key.(types.String)
+	if !ok {
+		return wrongType(), false
+	}
+	var found jsonv.Value
+	wanted := []byte(name)
+	for key, member := range o.json.Members() {
+		switch spelled := key.TextBytes(); {
+		case bytes.Equal(spelled, wanted):
+			found = member
+		case bytes.EqualFold(spelled, wanted):
+			return types.WrapErr(miscased(name)), false
+		}
+	}
+	if found.IsZero() {
+		return nil, false
+	}
+	return fromJSON(found), true
+}
+
+func (o object) Get(key ref.Val) ref.Val {
+	if value, _ := o.Find(key); value != nil {
+		return value
+	}
+	return types.NewErr("no such key: %v", key)
+}
+
+func (o object) Contains(key ref.Val) ref.Val {
+	value, found := o.Find(key)
+	if types.IsError(value) {
+		return value
+	}
+	return types.Bool(found)
+}
+
+// Iterator keeps the keys' order, so that an expression always gives the same result.
+func (o object) Iterator() traits.Iterator {
+	var keys []jsonv.Value
+	for key := range o.json.Members() {
+		keys = append(keys, key)
+	}
+	return types.NewList(adapter{}, keys).Iterator()
+}
+
+// indexed returns the object as a map that finds each key in constant time.
+func (o object) indexed() traits.Mapper {
+	members := map[string]jsonv.Value{}
+	for key, member := range o.json.Members() {
+		members[key.Text()] = member
+	}
+	return types.NewMap(adapter{}, members)
+}
+
+func (o object) Size() ref.Val                                { return types.Int(o.json.Len()) }
+func (o object) Equal(other ref.Val) ref.Val                  { return equal(o, other) }
+func (o object) Type() ref.Type                               { return types.MapType }
+func (o object) Value() any                                   { return o.json }
+func (o object) ConvertToType(to ref.Type) ref.Val            { return o.indexed().ConvertToType(to) }
+func (o object) ConvertToNative(to reflect.Type) (any, error) { return o.indexed().ConvertToNative(to) }
+
+// elements yields a list's elements, or a map's keys.
+func elements(of traits.Iterable) iter.Seq[ref.Val] {
+	return func(yield func(ref.Val) bool) {
+		for it := of.Iterator(); it.HasNext() == types.True; {
+			if !yield(it.Next()) {
+				return
+			}
+		}
+	}
+}
+
+// wrongType returns a fresh error, since CEL writes to the errors that it passes on.
+func wrongType() ref.Val { return types.WrapErr(ErrWrongType) }

@@ -1,0 +1,89 @@
+package hold
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cockroachdb/apd/v3"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/guardrails/expr"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// Cap limits a total over a window of time.
+var Cap = guardrails.Spec{
+	Use:   "cap",
+	Doc:   "Refuses a call that would take a total past its limit for the window.",
+	Seats: []guardrails.Seat{guardrails.SeatAuth},
+	New:   func() guardrails.Config { return &capConfig{} },
+}
+
+type capConfig struct {
+	Limit   jsonv.Value         `json:"limit" required:"true" doc:"The most that one meter may reach in a window: a number."`
+	Window  guardrails.Duration `json:"window" required:"true" doc:"The window's length, such as 1m or 24h. Windows are aligned to the Unix epoch."`
+	Sum     string              `json:"sum,omitzero" doc:"A CEL expression for the amount of a call. Default: 1."`
+	Per     string              `json:"per,omitzero" doc:"A CEL expression that names the meter, such as principal. Default: one meter for all."`
+	Message string              `json:"message,omitzero" doc:"What the model is told when the cap is reached."`
+}
+
+func (c *capConfig) Build(guardrails.Seat) (guardrails.Guard, error) {
+	var faults []error
+	limit, _, err := apd.NewFromString(c.Limit.String())
+	if err != nil || limit.Negative {
+		faults = append(faults, guardrails.Misconfigured("limit", "must be a number, 0 or more"))
+	}
+	if c.Window <= 0 {
+		faults = append(faults, guardrails.Misconfigured("window", "must be a duration, such as 24h"))
+	}
+	sum, err := expr.Amount(cmp.Or(c.Sum, "1"))
+	if err != nil {
+		faults = append(faults, guardrails.Misconfigured("sum", "%v", err))
+	}
+	per, err := expr.Key(cmp.Or(c.Per, `""`))
+	if err != nil {
+		faults = append(faults, guardrails.Misconfigured("per", "%v", err))
+	}
+	if len(faults) > 0 {
+		return guardrails.Guard{}, errors.Join(faults...)
+	}
+	meter := meter{sum, per, guardrails.Charge{
+		Limit:   limit.Text('f'),
+		Window:  time.Duration(c.Window),
+		Message: cmp.Or(c.Message, fmt.Sprintf("This call would pass the cap on %s for the current period.", counted(sum, "calls"))),
+	}}
+	reads := sum.Reads()
+	reads.Input, reads.Lookup = append(reads.Input, per.Reads().Input...), reads.Lookup || per.Reads().Lookup
+	return guardrails.Guard{Func: meter.charge, Quick: sum.Quick() && per.Quick(), Reads: reads}, nil
+}
+
+func counted(e *expr.Expr, otherwise string) string {
+	return cmp.Or(strings.Join(e.Fields(), ", "), otherwise)
+}
+
+type meter struct {
+	sum, per *expr.Expr
+	terms    guardrails.Charge
+}
+
+func (m meter) charge(ctx context.Context, call *guardrails.Snapshot, target *guardrails.Target) (_ guardrails.Effect, err error) {
+	charge := m.terms
+	charge.Amount, err = m.sum.Decimal(ctx, call, target)
+	if errors.Is(err, expr.ErrWrongType) || strings.HasPrefix(charge.Amount, "-") {
+		return guardrails.Effect{}, guardrails.Refuse("The cap counts %s, which must be a number, 0 or more.", counted(m.sum, "an amount"))
+	}
+	if err == nil {
+		charge.Per, err = m.per.Text(ctx, call, target)
+	}
+	if missing, ok := errors.AsType[*expr.MissingError](err); ok {
+		err = guardrails.Refuse("The cap cannot count this call: %s.", missing.Problem)
+	}
+	if err != nil {
+		return guardrails.Effect{}, err
+	}
+	return guardrails.Effect{Charge: &charge}, nil
+}

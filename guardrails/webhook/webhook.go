@@ -1,0 +1,162 @@
+// Package webhook is the guard that asks an HTTP service for its verdict.
+package webhook
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/internal/envref"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// Spec is the webhook guard.
+var Spec = guardrails.Spec{
+	Use:   "webhook",
+	Doc:   "Posts the call to an HTTP service, which answers {allow, message}.",
+	Seats: guardrails.Seats,
+	New:   func() guardrails.Config { return &config{} },
+}
+
+const maxReply = 64 << 10
+
+// client is shared, so that connections outlast a reload of the policy.
+var client = sync.OnceValue(func() *http.Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 1024, 256
+	return &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+})
+
+type config struct {
+	URL     string            `json:"url" required:"true" doc:"The service's http or https URL. ${NAME} is read from the guard worker's environment."`
+	Headers map[string]string `json:"headers,omitzero" doc:"Headers to send. ${NAME} is read from the guard worker's environment."`
+}
+
+func (c *config) Build(seat guardrails.Seat) (guardrails.Guard, error) {
+	var faults []error
+	if hasReference := envref.Replace(c.URL, func(string) string { return "" }) != c.URL; !hasReference && !isHTTP(c.URL) {
+		faults = append(faults, guardrails.Misconfigured("url", "must be an http or https URL"))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(c.Headers[name]) {
+			faults = append(faults, guardrails.Misconfigured("headers", "%q has a character that an HTTP header cannot hold", name))
+		}
+	}
+	hook := hook{seat, sync.OnceValues(c.expand)}
+	return guardrails.Guard{Func: hook.ask, Reads: guardrails.Reads{Evidence: seat == guardrails.SeatValidation}}, errors.Join(faults...)
+}
+
+func isHTTP(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && parsed.Hostname() != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
+}
+
+// expand returns the settings with their references filled in.
+func (c *config) expand() (*config, error) {
+	address, urlErr := envref.Expand(c.URL)
+	headers, headerErr := envref.ExpandValues(c.Headers)
+	if err := cmp.Or(urlErr, headerErr); err != nil {
+		return nil, guardrails.Fail("%v", err)
+	}
+	if !isHTTP(address) {
+		return nil, guardrails.Fail("its url is not an http or https URL")
+	}
+	return &config{address, headers}, nil
+}
+
+type hook struct {
+	seat     guardrails.Seat
+	settings func() (*config, error)
+}
+
+// question is the request's body. Target is what the seat judges; the rest is its setting.
+type question struct {
+	Snapshot *guardrails.Snapshot  `json:"snapshot"`
+	Seat     guardrails.Seat       `json:"seat"`
+	Target   jsonv.Value           `json:"target"`
+	Input    jsonv.Value           `json:"input,omitzero"`
+	IsError  bool                  `json:"is_error,omitzero"`
+	Task     string                `json:"task,omitzero"`
+	Evidence []guardrails.Evidence `json:"evidence,omitempty"`
+}
+
+func (h hook) ask(ctx context.Context, call *guardrails.Snapshot, target *guardrails.Target) (guardrails.Effect, error) {
+	asked := question{Snapshot: call, Seat: h.seat, Target: target.Subject(h.seat)}
+	switch h.seat {
+	case guardrails.SeatOutput:
+		asked.Input, asked.IsError = target.Input, target.IsError
+	case guardrails.SeatValidation:
+		asked.Task, asked.Evidence = target.Task, target.Evidence
+	}
+	body, err := json.Marshal(asked, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return guardrails.Effect{}, err
+	}
+	reply, err := h.post(ctx, body)
+	if err != nil {
+		return guardrails.Effect{}, err
+	}
+	return guardrails.Effect{}, verdict(reply)
+}
+
+// post words its own errors, since those of net/http quote the URL, which may hold a secret.
+func (h hook) post(ctx context.Context, body []byte) ([]byte, error) {
+	settings, err := h.settings()
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, settings.URL, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	// Asking twice is harmless. This unsent header lets net/http retry on a pooled connection that had closed.
+	request.Header["Idempotency-Key"] = nil
+	for name, value := range settings.Headers {
+		request.Header.Set(name, value)
+	}
+	response, err := client().Do(request)
+	if err != nil {
+		return nil, guardrails.Fail("its service could not be reached")
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+	switch {
+	case response.StatusCode != http.StatusOK:
+		return nil, guardrails.Fail("its service answered with status %d", response.StatusCode)
+	case err != nil:
+		return nil, guardrails.Fail("its service's reply broke off")
+	case len(reply) > maxReply:
+		return nil, guardrails.Fail("its service's reply is over %d bytes", maxReply)
+	}
+	return reply, nil
+}
+
+func verdict(text []byte) error {
+	reply, err := jsonv.Parse(text)
+	allow, message := reply.Get("allow"), reply.Get("message")
+	switch {
+	case err != nil || allow.Kind() != jsonv.Bool:
+		return guardrails.Fail(`its service's reply is not a JSON object with "allow" true or false`)
+	case allow.IsTrue():
+		return nil
+	case message.Kind() == jsonv.String && message.Text() != "":
+		return &guardrails.Refusal{Message: message.Text()}
+	}
+	return guardrails.Refuse("An outside check does not allow this.")
+}

@@ -1,0 +1,26 @@
+package scan
+
+import (
+	"github.com/picketmesh/picket/guardrails/scan/internal/detect"
+	"github.com/picketmesh/picket/guardrails/scan/internal/reveal"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+var auditor = scanner{search: reveal.Search{Detector: detect.All{detect.Secrets{}, &defaultPII}}, mode: erasing}
+
+// MaskValue returns v with secrets and the default kinds of personal data masked, for
+// the audit trail. What cannot be masked in place is replaced whole: the string, or
+// failing that all of v.
+func MaskValue(v jsonv.Value) jsonv.Value {
+	switch masked, objection := auditor.scan(v, false); {
+	case objection != nil:
+		return jsonv.Text(detect.Mask)
+	case masked.IsZero():
+		return v
+	default:
+		return masked
+	}
+}
+
+// MaskText is [MaskValue] for text. Invalid UTF-8 becomes U+FFFD.
+func MaskText(text string) string { return MaskValue(jsonv.Text(text)).Text() }

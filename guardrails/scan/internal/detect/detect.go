@@ -1,0 +1,142 @@
+// Package detect recognises personal data, secrets and patterns in plain text.
+// It decodes nothing, and takes time linear in the text.
+package detect
+
+// Mask is what stands in for a finding. No built-in detector finds anything in it.
+const Mask = "[REDACTED]"
+
+// Detector appends what it finds in a text, in any order.
+type Detector interface {
+	Find(found []Finding, text *Text) []Finding
+}
+
+// Finding is a span of a text.
+type Finding struct {
+	Start, End int
+	What       string // for a refusal: "a payment card number"
+	Stuck      bool   // replacing the span would corrupt the text, or leave a part behind
+}
+
+// All is several detectors as one.
+type All []Detector
+
+// Find implements [Detector].
+func (all All) Find(found []Finding, text *Text) []Finding {
+	for _, detector := range all {
+		found = detector.Find(found, text)
+	}
+	return found
+}
+
+// Label is the key that a value stands under, and the key above that.
+type Label struct{ Key, Parent []byte }
+
+// Text is a text and what one pass over it has learnt, so that a detector can
+// dismiss most texts without reading them.
+type Text struct {
+	Bytes  []byte
+	Label  Label
+	Has    Class // of any byte
+	Digits int
+	AnyOne bool // one finding is enough
+
+	lower []byte
+}
+
+// Set makes b the text.
+func (t *Text) Set(b []byte) {
+	var has Class
+	digits := 0
+	for _, c := range b {
+		class := classes[c]
+		has |= class
+		digits += int(class & Digit)
+	}
+	t.Bytes, t.Has, t.Digits = b, has, digits
+}
+
+// Class is a set of kinds of byte.
+type Class uint16
+
+// The kinds of byte.
+const (
+	Digit Class = 1 << iota // first, so that it can be summed
+	Upper
+	Lower
+	Hex
+	Base64    // either alphabet
+	Backslash // may start an escape
+	Escape    // may start an escape: backslash, percent sign or ampersand
+	Exotic    // a control character, or not ASCII
+	Plus
+	at
+	colon
+	token     // may be part of an API key
+	localPart // may precede the @ of an email address
+
+	letter = Upper | Lower
+	alnum  = letter | Digit
+)
+
+var classes = func() (table [256]Class) {
+	const upper, lower, digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz", "0123456789"
+	for class, members := range map[Class]string{
+		Digit: digits, Upper: upper, Lower: lower, Hex: digits + "abcdefABCDEF",
+		Base64: upper + lower + digits + "+/-_", Backslash: `\`, Escape: `\%&`, Plus: "+", at: "@", colon: ":",
+		token: upper + lower + digits + "+/-_.~", localPart: upper + lower + digits + "._%+-'",
+	} {
+		for _, c := range []byte(members) {
+			table[c] |= class
+		}
+	}
+	for c := range table {
+		if c > '~' || c < ' ' && c != '\t' && c != '\n' && c != '\r' {
+			table[c] |= Exotic
+		}
+	}
+	return table
+}()
+
+// Holds reports whether c is of one of these kinds.
+func (k Class) Holds(c byte) bool { return classes[c]&k != 0 }
+
+// At reports whether b has a byte of one of these kinds at i, which may be out of range.
+func (k Class) At(b []byte, i int) bool { return uint(i) < uint(len(b)) && k.Holds(b[i]) }
+
+// Skip returns the end of the run of such bytes that starts at i.
+func (k Class) Skip(b []byte, i int) int {
+	for i < len(b) && k.Holds(b[i]) {
+		i++
+	}
+	return i
+}
+
+// Next returns the index of the first such byte from i on, or len(b).
+func (k Class) Next(b []byte, i int) int {
+	for i < len(b) && !k.Holds(b[i]) {
+		i++
+	}
+	return i
+}
+
+// byteAt returns b[i], or zero if i is out of range.
+func byteAt(b []byte, i int) byte {
+	if uint(i) < uint(len(b)) {
+		return b[i]
+	}
+	return 0
+}
+
+func toLower(c byte) byte {
+	if Upper.Holds(c) {
+		return c + 'a' - 'A'
+	}
+	return c
+}
+
+func appendLower(dst, b []byte) []byte {
+	for _, c := range b {
+		dst = append(dst, toLower(c))
+	}
+	return dst
+}

@@ -1,0 +1,194 @@
+package detect
+
+import (
+	"bytes"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/nyaruka/phonenumbers"
+)
+
+const mostPhoneDigits = 15 // E.164
+
+// plan is the numbering plan behind one country calling code.
+type plan struct {
+	lengths uint32 // of national numbers, as bits
+	pattern func() *regexp.Regexp
+}
+
+// plans reads libphonenumber's metadata directly, since parsing every candidate with
+// the library would cost tens of microseconds each.
+var plans = sync.OnceValue(func() *[1000]plan {
+	collection, _ := phonenumbers.MetadataCollection() // the library has loaded it, or panicked, at start
+	var table [1000]plan
+	patterns := map[int32][]string{}
+	for _, region := range collection.GetMetadata() {
+		code, general := region.GetCountryCode(), region.GetGeneralDesc()
+		patterns[code] = append(patterns[code], general.GetNationalNumberPattern())
+		for _, length := range general.GetPossibleLength() {
+			table[code].lengths |= 1 << max(length, 0)
+		}
+	}
+	for code, regions := range patterns {
+		table[code].pattern = sync.OnceValue(func() *regexp.Regexp {
+			return regexp.MustCompile("^(?:" + strings.Join(regions, "|") + ")$")
+		})
+	}
+	return &table
+})
+
+// phoneSpan returns the longest phone number that n starts with, or zeros.
+func (n *number) phoneSpan() (start, end int) {
+	b := n.text.Bytes
+	start = n.start
+	if byteAt(b, start-1) == '(' && n.count > 1 && b[n.groups[0].end] == ')' {
+		start--
+	}
+	plus := byteAt(b, start-1) == '+' && !alnum.At(b, start-2)
+	if plus {
+		start--
+		if byteAt(b, start-1) == '(' && byteAt(b, n.groups[0].end) == ')' {
+			start--
+		}
+	} else if before := byteAt(b, start-1); n.left() != free || before == '$' || before == '/' {
+		return 0, 0
+	}
+	onLine := 1
+	for onLine < n.count && n.groups[onLine].gap != '\n' && n.groups[onLine].gap != '_' {
+		onLine++
+	}
+	for last := onLine - 1; last >= 0 && n.groups[last].total >= fewestDigits; last-- {
+		if n.groups[last].total > mostPhoneDigits {
+			continue
+		}
+		end, ok := n.phoneEnd(last)
+		whole := !n.follows && last == onLine-1 && (!n.more || byteAt(b, end) == '\n')
+		if ok && (plus && n.isInternational(last) || n.isNational(last, whole, b[start] == '(', end)) {
+			return start, end
+		}
+	}
+	return 0, 0
+}
+
+// phoneEnd takes in an extension, and reports whether a phone number can end there.
+func (n *number) phoneEnd(last int) (end int, ok bool) {
+	b, end := n.text.Bytes, n.groups[last].end
+	if byteAt(b, end) == 'x' && Digit.At(b, end+1) {
+		end = Digit.Skip(b[:min(len(b), end+7)], end+1)
+		return end, !alnum.At(b, end)
+	}
+	if byteAt(b, end) == ':' && Digit.At(b, end+1) {
+		return end, false // the hour of a time
+	}
+	right := n.right(last)
+	return end, right == free || right == joined && namesLine(topicAfter(b, end))
+}
+
+func namesLine(t topic) bool { return t == aboutPhone || t == aboutContact }
+
+func (n *number) isInternational(last int) bool {
+	digits := n.digits[:n.groups[last].total]
+	if len(digits) < 8 || digits[0] == '0' || last == 1 && n.groups[1].gap == '.' {
+		return false // too short, or a signed decimal
+	}
+	for size := 1; size <= 3; size++ {
+		plan, national := &plans()[decimal(digits[:size])], digits[size:]
+		if plan.lengths == 0 {
+			continue
+		}
+		if national[0] == '0' && plan.lengths>>(len(national)-1)&1 == 1 {
+			national = national[1:] // +44 (0)20 …
+		}
+		if plan.lengths>>len(national)&1 == 0 {
+			return false
+		}
+		return last >= 2 && !n.isRound(last) || plan.pattern().MatchString(string(national))
+	}
+	return false
+}
+
+// isNational weighs a number with no country code: by its layout, or by the words around it.
+func (n *number) isNational(last int, whole, bracketed bool, end int) bool {
+	cue, total := n.cue(), n.groups[last].total
+	if last == 0 {
+		dialable := total == 10 && n.digits[0] != '1' || total == 11 && n.digits[0] <= '1'
+		return !n.follows && (cue.says(aboutPhone) || dialable && cue.says(aboutCalling))
+	}
+	if n.isNorthAmerican(last, bracketed) {
+		return bracketed || !cue.says(aboutOther)
+	}
+	if n.follows || n.isDate() || n.isAddress(last) || last == 1 && n.groups[1].gap == '.' && (total < 10 || !cue.says(aboutPhone)) {
+		return false
+	}
+	switch {
+	case cue.says(aboutPhone):
+		return true
+	case !whole || cue.says(aboutOther) || n.isRound(last) || n.isOtherPair(last):
+		return false
+	case cue.topic == aboutPhone || cue.topic == aboutCalling || cue.topic == aboutContact:
+		return n.groupsAreWide(last)
+	}
+	return n.groupsAreWide(last) && (namesLine(topicAfter(n.text.Bytes, end)) || n.hasAreaCode(last, bracketed))
+}
+
+func (n *number) isNorthAmerican(last int, bracketed bool) bool {
+	if !n.spells(last, 3, 3, 4) && (!n.spells(last, 1, 3, 3, 4) || n.digits[0] != '1') &&
+		(!n.spells(last, 3, 3, 3, 4) || string(n.digits[:3]) != "001") {
+		return false
+	}
+	gap, area := n.groups[last].gap, n.digits[n.groups[last].total-10]
+	return bracketed || area >= '2' && (gap == '-' || gap == '.') && n.groups[last-1].gap != '/'
+}
+
+// hasAreaCode recognises "(11) 2345-6789" and, by its trunk prefix, "020 7946 0958".
+func (n *number) hasAreaCode(last int, bracketed bool) bool {
+	total, gap := n.groups[last].total, n.evenGap(last)
+	if bracketed {
+		return last >= 2 && total >= 8 && total <= 11 && (n.groups[0].size <= 3 || n.digits[0] == '0')
+	}
+	if n.digits[0] != '0' || n.digits[1] == '0' || total < 10 || total > 11 {
+		return false
+	}
+	if n.spells(last, 2, 2, 2, 2, 2) {
+		return gap == '.' // with spaces, any five small numbers
+	}
+	return gap == ' ' && n.groups[0].size <= 5
+}
+
+func (n *number) groupsAreWide(last int) bool {
+	for _, g := range n.groups[1 : last+1] {
+		if g.size < 2 {
+			return false
+		}
+	}
+	return true
+}
+
+func (n *number) isDate() bool {
+	if n.count < 3 || n.evenGap(2) <= ' ' || n.groups[1].size > 2 {
+		return false
+	}
+	total := n.groups[2].total
+	return n.groups[0].size == 4 && n.groups[2].size <= 2 && isYear(n.digits[:4]) ||
+		n.groups[0].size <= 2 && n.groups[2].size == 4 && isYear(n.digits[total-4:total])
+}
+
+func isYear(digits []byte) bool { return decimal(digits) >= 1900 && decimal(digits) < 2100 }
+
+// isAddress reports whether the number is laid out as an IPv4 address.
+func (n *number) isAddress(last int) bool {
+	return last == 3 && n.evenGap(3) == '.' && max(n.groups[0].size, n.groups[1].size, n.groups[2].size, n.groups[3].size) <= 3
+}
+
+// isRound recognises an amount such as "1 250 000".
+func (n *number) isRound(last int) bool {
+	return n.groups[last].size == 3 && bytes.HasSuffix(n.digits[:n.groups[last].total], []byte("000"))
+}
+
+// isOtherPair recognises a ZIP+4, a span of years and a range such as "500-1000".
+func (n *number) isOtherPair(last int) bool {
+	return n.spells(last, 5, 4) && n.groups[1].gap == '-' ||
+		n.spells(last, 4, 4) && isYear(n.digits[:4]) && isYear(n.digits[4:8]) ||
+		last == 1 && n.digits[n.groups[0].total-1] == '0' && bytes.HasSuffix(n.digits[:n.groups[1].total], []byte("00"))
+}

@@ -1,0 +1,87 @@
+package detect
+
+// PII detects these kinds of personal data.
+type PII struct{ Card, IBAN, SSN, Email, Phone, IP bool }
+
+// fewestDigits is the length of the shortest phone number, and so of any number here.
+const fewestDigits = 7
+
+// Find implements [Detector].
+func (p *PII) Find(found []Finding, t *Text) []Finding {
+	if p.Email && t.Has&at != 0 {
+		found = findEmails(found, t.Bytes)
+	}
+	if p.IP && t.Digits > 0 {
+		found = findIPs(found, t)
+	}
+	if t.Digits >= fewestDigits {
+		found = p.findNumbers(found, t)
+	}
+	return found
+}
+
+func (p *PII) findNumbers(found []Finding, t *Text) []Finding {
+	b := t.Bytes
+	var n number
+	claimed := 0 // the end of the last finding
+	for i := Digit.Next(b, 0); i < len(b); i = Digit.Next(b, max(claimed, Digit.Skip(b, i))) {
+		if p.IBAN {
+			if end := ibanEnd(b, i-2); end > 0 {
+				found, claimed = append(found, Finding{Start: i - 2, End: end, What: "an IBAN"}), end
+				continue
+			}
+		}
+		if !n.read(t, i, claimed) {
+			continue
+		}
+		if finding := p.recognise(&n); finding.End > 0 {
+			found, claimed = append(found, finding), finding.End
+		}
+	}
+	return found
+}
+
+func (p *PII) recognise(n *number) Finding {
+	if p.Card {
+		if end := n.cardEnd(); end > 0 {
+			return Finding{Start: n.start, End: end, What: "a payment card number"}
+		}
+	}
+	if p.SSN {
+		if end := n.ssnEnd(); end > 0 {
+			return Finding{Start: n.start, End: end, What: "a social security number"}
+		}
+	}
+	if p.Phone {
+		if start, end := n.phoneSpan(); end > 0 {
+			return Finding{Start: start, End: end, What: "a phone number"}
+		}
+	}
+	return Finding{}
+}
+
+// ssnEnd applies the Social Security Administration's rules: no area 000, 666 or
+// 900 and up, no group 00 and no serial 0000.
+func (n *number) ssnEnd() int {
+	var last int
+	switch {
+	case n.startsWith(3, 2, 4) && n.groups[1].gap == n.groups[2].gap:
+		last = 2
+	case !n.startsWith(9):
+		return 0
+	}
+	d := n.digits[:9]
+	if area := string(d[:3]); area == "000" || area == "666" || d[0] == '9' || string(d[3:5]) == "00" || string(d[5:]) == "0000" {
+		return 0
+	}
+	left, right, gap := n.left(), n.right(last), n.groups[last].gap
+	switch {
+	case left == fraction || right == fraction:
+		return 0
+	case left == free && right == free && gap == '-':
+	case n.cue().topic == aboutSSN && right != glued && (last > 0 || n.cue().near):
+	case gap != ' ' || left != free || right != free || n.follows || n.count > 3 || n.cue().topic != noTopic:
+		return 0
+	}
+	return n.groups[last].end
+}

@@ -1,0 +1,135 @@
+package reveal
+
+import (
+	"encoding/base64"
+	"unicode/utf8"
+
+	"github.com/picketmesh/picket/guardrails/scan/internal/detect"
+)
+
+// Any word is base64 of something, and binary data holds stretches of text by chance.
+// These lengths keep such accidents from becoming findings.
+const (
+	shortestRun     = 8   // characters of base64, in a search for formats
+	shortRun        = 128 // bytes decoded
+	textInShortRun  = 8   // characters of text amid other bytes
+	textInLongRun   = 14
+	shortestLiteral = 4 // a shorter one is looked for only in that much text
+)
+
+// readBase64 reads every run of base64 in text, in either alphabet and across line breaks.
+func (r *Reader) readBase64(text []byte, depth int) {
+	shortest := shortestRun
+	if r.search.Shortest > 0 {
+		shortest = min(shortest, max(r.search.Shortest, 3)*4/3)
+	}
+	for end := 0; end < len(text) && !r.satisfied(); {
+		start := detect.Base64.Next(text, end)
+		end = runEnd(text, start)
+		run := text[start:end]
+		// Base64 of a format as long as an email address has a capital; most names have none.
+		if len(run) < shortest || r.search.Shortest == 0 && detect.Upper.Next(run, 0) == len(run) {
+			continue
+		}
+		before := len(r.found)
+		if r.readRun(run, depth+1); len(r.found) > before {
+			r.found = append(r.found[:before], detect.Finding{Start: start, End: end, What: r.found[before].What, Stuck: true})
+		}
+	}
+}
+
+func runEnd(text []byte, start int) int {
+	for {
+		end := detect.Base64.Skip(text, start)
+		if end == len(text) || text[end] != '\n' && text[end] != '\r' {
+			return end
+		}
+		for start = end; start < len(text) && text[start] <= ' '; {
+			start++
+		}
+		if !detect.Base64.At(text, start) {
+			return end
+		}
+	}
+}
+
+// readRun tries all four alignments, since the encoded part may start anywhere in the run.
+func (r *Reader) readRun(run []byte, depth int) {
+	standard, decoded := r.Borrow(), r.Borrow()
+	for _, c := range run {
+		if c > ' ' {
+			standard = append(standard, standardAlphabet[c])
+		}
+	}
+	for skip := 0; skip < 4 && skip+4 <= len(standard); skip++ {
+		aligned := standard[skip:]
+		if len(aligned)%4 == 1 {
+			aligned = aligned[:len(aligned)-1]
+		}
+		decoded, _ = base64.RawStdEncoding.AppendDecode(decoded[:0], aligned) // its length and letters are valid
+		if end, chars := textEnd(decoded, 0); end == len(decoded) && chars >= 3 {
+			if r.read(decoded, depth); end > shortRun {
+				break // so much text is no accident
+			}
+			continue
+		}
+		r.readStretches(decoded, depth)
+	}
+	r.Return(decoded)
+	r.Return(standard)
+}
+
+var standardAlphabet = func() (table [256]byte) {
+	for c := range table {
+		table[c] = byte(c)
+	}
+	table['-'], table['_'] = '+', '/'
+	return table
+}()
+
+// readStretches reads the stretches of text in binary data.
+func (r *Reader) readStretches(data []byte, depth int) {
+	enough := textInLongRun
+	if len(data) <= shortRun {
+		enough = textInShortRun
+	}
+	if r.search.Shortest >= shortestLiteral {
+		enough = min(enough, max(r.search.Shortest, enough/2))
+	}
+	for start := 0; start+enough <= len(data); {
+		end, chars := textEnd(data, start)
+		if chars >= enough {
+			r.read(data[start:end], depth)
+		}
+		start = end + 1
+	}
+}
+
+// textEnd returns the end of the text at data[start], and counts its characters. It
+// passes over zero bytes, so that ASCII in UTF-16 is text.
+func textEnd(data []byte, start int) (end, chars int) {
+	for end = start; end < len(data); end++ {
+		c := data[end]
+		if c == 0 {
+			continue
+		}
+		if detect.Exotic.Holds(c) {
+			if c < 0xc2 {
+				break
+			}
+			_, size := utf8.DecodeRune(data[end:])
+			if size == 1 {
+				break
+			}
+			end += size - 1
+		}
+		chars++
+	}
+	return end, chars
+}
+
+// IsText reports whether data is UTF-8 with no control characters but tabs and line breaks.
+func IsText(data []byte) bool {
+	_, chars := textEnd(data, 0)
+	return chars == utf8.RuneCount(data)
+}

@@ -1,0 +1,152 @@
+// Package reveal shows a detector every reading of a text: as written, normalised,
+// unescaped and decoded from base64, in any nesting. Findings come back as spans of
+// the text as written.
+package reveal
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/picketmesh/picket/guardrails/scan/internal/detect"
+)
+
+// MaxDepth is how many encodings may wrap one another. Text under more is a finding,
+// and so is text whose readings add up to more than workFactor times the whole value.
+const (
+	MaxDepth   = 8
+	workFactor = 48
+)
+
+// TooDeep is the finding for text that could not be read to the bottom.
+const TooDeep = "text under too many layers of encoding"
+
+// Search is what to look for.
+type Search struct {
+	Detector detect.Detector
+	// Shortest is the length of the shortest literal that is searched for, or zero in a
+	// search for formats. A literal is worth looking for in less promising base64.
+	Shortest int
+	AnyOne   bool // one finding is enough
+}
+
+// Reader reads the texts of one value. It keeps its buffers from one value to the next.
+type Reader struct {
+	search Search
+	work   int // bytes that may still be read
+	text   detect.Text
+	found  []detect.Finding
+	spare  [][]byte
+}
+
+// Reset starts on a value of the given size.
+func (r *Reader) Reset(search Search, size int) {
+	r.search, r.work = search, workFactor*(size+256)
+	r.text.AnyOne, r.text.Bytes, r.text.Label = search.AnyOne, nil, detect.Label{}
+}
+
+// Find returns the findings in a text that lies under depth encodings, in order and
+// without overlaps. They are good until the next call.
+func (r *Reader) Find(text []byte, label detect.Label, depth int) []detect.Finding {
+	r.found, r.text.Label = r.found[:0], label
+	r.read(text, depth)
+	if len(r.found) > 1 {
+		r.found = merge(r.found)
+	}
+	return r.found
+}
+
+func (r *Reader) read(text []byte, depth int) {
+	if r.work -= len(text); r.work < 0 || depth > MaxDepth {
+		r.found = append(r.found, detect.Finding{End: len(text), What: TooDeep, Stuck: true})
+		return
+	}
+	r.text.Set(text)
+	has := r.text.Has
+	r.found = r.search.Detector.Find(r.found, &r.text)
+	if r.satisfied() {
+		return
+	}
+	if has&detect.Exotic != 0 {
+		if hasTags(text) {
+			r.readThrough(tags, text, depth+1)
+		}
+		if r.readThrough(folding, text, depth) {
+			return // the rest was done on the normal form
+		}
+	}
+	if has&detect.Plus != 0 {
+		r.readAsForm(text)
+	}
+	if has&detect.Upper != 0 && len(text) >= shortestRun || r.search.Shortest > 0 {
+		r.readBase64(text, depth)
+	}
+	if has&detect.Escape != 0 {
+		r.readThrough(escapes, text, depth+1)
+	}
+}
+
+func (r *Reader) satisfied() bool { return r.search.AnyOne && len(r.found) > 0 }
+
+// readThrough reads text as the coding decodes it, and reports whether that changed it.
+func (r *Reader) readThrough(c coding, text []byte, depth int) bool {
+	decoded, changed := c.decode(r.Borrow(), text, nil)
+	defer r.Return(decoded)
+	if !changed {
+		return false
+	}
+	before := len(r.found)
+	r.read(decoded, depth)
+	if len(r.found) > before {
+		origin := c.trace(text)
+		for i := before; i < len(r.found); i++ {
+			r.found[i].Start, r.found[i].End = origin.Span(r.found[i].Start, r.found[i].End)
+		}
+	}
+	return true
+}
+
+// readAsForm reads a plus sign between words as a space, as a query string has it.
+func (r *Reader) readAsForm(text []byte) {
+	spaced := append(r.Borrow(), text...)
+	defer r.Return(spaced)
+	changed := false
+	for i := detect.Plus.Next(text, 1); i < len(text); i = detect.Plus.Next(text, i+1) {
+		if text[i-1] != ' ' && text[i-1] != '=' {
+			spaced[i], changed = ' ', true
+		}
+	}
+	if changed {
+		r.text.Set(spaced)
+		r.found = r.search.Detector.Find(r.found, &r.text)
+	}
+}
+
+// Borrow returns an empty buffer.
+func (r *Reader) Borrow() []byte {
+	if len(r.spare) == 0 {
+		return nil
+	}
+	buffer := r.spare[len(r.spare)-1]
+	r.spare = r.spare[:len(r.spare)-1]
+	return buffer[:0]
+}
+
+// Return gives back a buffer for reuse.
+func (r *Reader) Return(buffer []byte) { r.spare = append(r.spare, buffer) }
+
+// merge joins findings that overlap. One that is stuck does no harm inside one that is not.
+func merge(found []detect.Finding) []detect.Finding {
+	slices.SortStableFunc(found, func(a, b detect.Finding) int {
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End))
+	})
+	merged := found[:1]
+	for _, next := range found[1:] {
+		switch last := &merged[len(merged)-1]; {
+		case next.Start >= last.End:
+			merged = append(merged, next)
+		case next.End > last.End:
+			last.End, last.Stuck = next.End, last.Stuck || next.Stuck
+		}
+	}
+	return merged
+}

@@ -1,0 +1,167 @@
+package scan
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/guardrails/scan/internal/detect"
+	"github.com/picketmesh/picket/guardrails/scan/internal/reveal"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// part is a content block, and the splices that blank the fields in its text.
+type part struct {
+	block   jsonv.Value
+	body    body
+	isText  bool
+	isJSON  bool
+	splices []splice
+}
+
+// result blanks the fields in an MCP result, which usually says the same thing twice.
+// A block is kept only if it is sure to hold no copy of a blanked value.
+func (r *redaction) result(d *draft, result jsonv.Value) error {
+	structured := result.Get("structuredContent")
+	hasData := structured.Kind() > jsonv.Null
+	if hasData {
+		r.blank(d, structured, r.fields, 0)
+	}
+	inStructured := len(d.splices) > 0
+	parts := r.parts(result.Get("content"))
+	copies := copiesOf(r.blanked)
+	if hasData && !inStructured && copies.in(structured) {
+		return guardrails.Refuse("The output repeats a redacted field under another name in structuredContent.")
+	}
+	var canonical []byte
+	if inStructured {
+		canonical = structured.AppendCanonical(nil)
+	}
+	hasData = hasData || slices.ContainsFunc(parts, func(p part) bool { return p.isJSON })
+	// Prose can restate a value in any form, so it stays only where the field is known to be absent.
+	proseIsSafe := len(r.blanked) == 0 && (hasData || result.Get("isError").IsTrue())
+	for _, p := range parts {
+		var safe bool
+		switch {
+		case p.isJSON:
+			safe = len(p.splices) > 0 && (!inStructured || p.says(canonical)) || !copies.in(p.blankedText())
+		case p.isText && p.body.holder.IsZero():
+			safe = true // a link, whose members are checked below
+		default:
+			safe = proseIsSafe && !r.named.Match(p.body.text)
+		}
+		switch {
+		case !safe || copies.beside(p.block, p.body.holder):
+			d.replace(p.block, notice("it may hold a redacted field"))
+		case len(p.splices) == 0:
+		case p.body.isBlob:
+			d.replaceBlob(p.body, p.splices)
+		default:
+			raw := p.body.holder.Raw()
+			d.spliceString(raw[1:len(raw)-1], p.splices)
+		}
+	}
+	for key, member := range result.Members() {
+		switch name := key.Text(); {
+		case name == "structuredContent", name == "content" && member.Kind() == jsonv.Array, name == "isError", name == "resultType":
+		case copies.in(member):
+			d.replace(member, "{}")
+		case member.Kind() >= jsonv.String:
+			r.blank(d, member, r.fields, 0)
+		}
+	}
+	slices.SortFunc(d.splices, func(a, b splice) int { return cmp.Compare(a.start, b.start) })
+	return nil
+}
+
+func (r *redaction) parts(content jsonv.Value) (parts []part) {
+	for block := range content.Elements() {
+		p := part{block: block}
+		if p.body, p.isText = bodyOf(block); p.isText {
+			if !p.body.isBlob {
+				p.body.text = p.body.holder.TextBytes()
+			}
+			p.splices, p.isJSON = r.blankHeld(p.body.text, r.fields, 0)
+		}
+		parts = append(parts, p)
+	}
+	return parts
+}
+
+// says reports whether the part's JSON is the value with this canonical form.
+func (p part) says(canonical []byte) bool {
+	held, _ := parseHeld(p.body.text) // it parsed before
+	return bytes.Equal(held.AppendCanonical(nil), canonical)
+}
+
+func (p part) blankedText() jsonv.Value {
+	d := draft{p.body.text, p.splices}
+	return jsonv.Text(string(d.apply()))
+}
+
+// mostCopies bounds the search for copies. With more values, anything may be a copy.
+const mostCopies = 64
+
+// copies detects the strings and numbers that were blanked.
+type copies struct{ values [][]byte }
+
+func copiesOf(blanked []jsonv.Value) *copies {
+	c := new(copies)
+	for _, v := range blanked {
+		c.add(v)
+	}
+	return c
+}
+
+func (c *copies) add(v jsonv.Value) {
+	if len(c.values) > mostCopies {
+		return
+	}
+	if kind := v.Kind(); kind == jsonv.String || kind == jsonv.Number {
+		text := v.TextBytes()
+		if len(text) > 0 && string(text) != detect.Mask && !slices.ContainsFunc(c.values, func(b []byte) bool { return bytes.Equal(b, text) }) {
+			c.values = append(c.values, text)
+		}
+	}
+	for element := range v.Elements() {
+		c.add(element)
+	}
+	for _, member := range v.Members() {
+		c.add(member)
+	}
+}
+
+// Find implements [detect.Detector].
+func (c *copies) Find(found []detect.Finding, t *detect.Text) []detect.Finding {
+	if len(c.values) > mostCopies || slices.ContainsFunc(c.values, func(b []byte) bool { return bytes.Contains(t.Bytes, b) }) {
+		return append(found, detect.Finding{End: len(t.Bytes)})
+	}
+	return found
+}
+
+// in reports whether v holds a copy, in any encoding.
+func (c *copies) in(v jsonv.Value) bool {
+	if len(c.values) == 0 {
+		return false
+	}
+	s := scanner{search: reveal.Search{Detector: c, Shortest: 1, AnyOne: true}}
+	_, objection := s.scan(v, false)
+	return objection != nil
+}
+
+// beside reports whether a block holds a copy outside its body.
+func (c *copies) beside(block, body jsonv.Value) bool {
+	for key, member := range block.Members() {
+		switch name := key.Text(); {
+		case member == body || name == "type" || name == "mimeType":
+		case name == "resource" && member.Kind() == jsonv.Object:
+			if c.beside(member, body) {
+				return true
+			}
+		case c.in(member):
+			return true
+		}
+	}
+	return false
+}

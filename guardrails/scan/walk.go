@@ -1,0 +1,201 @@
+package scan
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/picketmesh/picket/guardrails/scan/internal/detect"
+	"github.com/picketmesh/picket/guardrails/scan/internal/reveal"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// scanner is one search, and what to do about its findings.
+type scanner struct {
+	search reveal.Search
+	except []jsonv.Path
+	mode   mode
+	// spansValues is set if a finding may cross the punctuation of JSON held in a string.
+	spansValues bool
+}
+
+type mode uint8
+
+const (
+	refusing mode = iota
+	masking       // objects to what cannot be masked in place
+	erasing       // replaces the whole string instead
+)
+
+// maskRounds bounds how often a masked value is scanned again. A mask changes what
+// stands beside it, so only a scan that finds nothing proves that nothing is left.
+const maskRounds = 4
+
+// scan returns v masked, or the absent value if it is clean.
+func (s *scanner) scan(v jsonv.Value, isMCP bool) (masked jsonv.Value, _ *objection) {
+	w := walks.Get().(*walk)
+	defer w.release()
+	for round := 1; ; round++ {
+		w.scanner, w.draft = s, draft{text: v.Raw()}
+		w.reader.Reset(s.search, len(v.Raw()))
+		var objection *objection
+		if isMCP {
+			objection = w.result(v)
+		} else {
+			objection = w.value(v, place{except: allOf(s.except)})
+		}
+		if objection != nil || len(w.splices) == 0 {
+			return masked, objection
+		}
+		var err error
+		if masked, err = v.Replace(jsonv.Edit{Old: v, New: w.apply()}); err != nil || round == maskRounds {
+			return jsonv.Value{}, w.stuck()
+		}
+		v = masked
+	}
+}
+
+// walk is one scan under way. Its methods return nil to go on.
+type walk struct {
+	*scanner
+	draft
+	reader reveal.Reader
+	masked string // what was last masked
+}
+
+var walks = sync.Pool{New: func() any { return new(walk) }}
+
+func (w *walk) release() {
+	w.scanner, w.draft = nil, draft{}
+	w.reader.Reset(reveal.Search{}, 0)
+	walks.Put(w)
+}
+
+func (w *walk) stuck() *objection { return &objection{what: w.masked, stuck: true} }
+
+// place is where a value stands.
+type place struct {
+	label  detect.Label
+	except cursor
+	depth  int // encodings around it
+}
+
+func (w *walk) value(v jsonv.Value, at place) *objection {
+	if at.except.arrived(w.except) {
+		return nil
+	}
+	switch v.Kind() {
+	case jsonv.String:
+		at.except = cursor{}
+		return w.quoted(v, &at)
+	case jsonv.Number:
+		if found := w.reader.Find(v.Raw(), at.label, at.depth); len(found) > 0 {
+			if w.mode == refusing {
+				return &objection{what: found[0].What}
+			}
+			w.masked = found[0].What
+			w.replace(v, quotedMask)
+		}
+	case jsonv.Array:
+		at.except = at.except.element(w.except)
+		for element := range v.Elements() {
+			if objection := w.value(element, at); objection != nil {
+				return objection.under(jsonv.Step{Each: true})
+			}
+		}
+	case jsonv.Object:
+		for key, member := range v.Members() {
+			if objection := w.member(key, member, &at); objection != nil {
+				return objection
+			}
+		}
+	}
+	return nil
+}
+
+func (w *walk) member(key, member jsonv.Value, object *place) *objection {
+	if objection := w.quoted(key, &place{depth: object.depth}); objection != nil {
+		objection.path, objection.inKey = nil, true
+		return objection
+	}
+	name := key.TextBytes()
+	at := place{detect.Label{Key: name, Parent: object.label.Key}, object.except.member(w.except, name), object.depth}
+	if objection := w.value(member, at); objection != nil {
+		return objection.under(jsonv.Step{Key: string(name)})
+	}
+	return nil
+}
+
+// quoted scans a string or a key. Any cursor in at applies to JSON that the string holds.
+func (w *walk) quoted(v jsonv.Value, at *place) (objection *objection) {
+	raw := v.Raw()
+	inside := raw[1 : len(raw)-1]
+	var splices []splice
+	if bytes.IndexByte(inside, '\\') < 0 {
+		splices, objection = w.contents(inside, at)
+	} else {
+		text := reveal.Unquote(w.reader.Borrow(), inside)
+		splices, objection = w.contents(text, at)
+		w.reader.Return(text)
+	}
+	if objection != nil && w.mode == erasing {
+		w.replace(v, quotedMask)
+		return nil
+	}
+	if len(splices) > 0 {
+		w.spliceString(inside, splices)
+	}
+	return objection
+}
+
+// contents scans a text, and returns the splices that mask it.
+func (w *walk) contents(text []byte, at *place) (splices []splice, _ *objection) {
+	if at.depth < reveal.MaxDepth && looksLikeJSON(text) {
+		if inner, err := parseHeld(text); err == nil {
+			splices, objection := w.held(text, inner, *at)
+			if objection != nil || len(splices) > 0 || !w.spansValues || at.except.live != 0 {
+				return splices, objection
+			}
+		}
+	}
+	for _, found := range w.reader.Find(text, at.label, at.depth) {
+		if w.mode == refusing || found.Stuck {
+			return nil, &objection{what: found.What, stuck: w.mode != refusing}
+		}
+		w.masked = found.What
+		splices = append(splices, splice{found.Start, found.End, detect.Mask})
+	}
+	return splices, nil
+}
+
+// held scans JSON that is held in a text.
+func (w *walk) held(text []byte, inner jsonv.Value, at place) ([]splice, *objection) {
+	outer := w.draft
+	defer func() { w.draft = outer }()
+	w.draft = draft{text: text}
+	at.depth++
+	if objection := w.value(inner, at); objection != nil {
+		return nil, objection
+	}
+	if len(w.splices) > 0 {
+		if _, err := parseHeld(w.apply()); err != nil {
+			return nil, w.stuck() // two keys became the same
+		}
+	}
+	return w.splices, nil
+}
+
+const byteOrderMark = "\ufeff"
+
+// looksLikeJSON reports whether text starts as an object or an array does.
+func looksLikeJSON(text []byte) bool {
+	if len(text) == 0 || text[0] > ' ' && text[0] != byteOrderMark[0] {
+		return len(text) > 0 && (text[0] == '{' || text[0] == '[')
+	}
+	text = bytes.TrimLeft(text, byteOrderMark+" \t\r\n")
+	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
+}
+
+// parseHeld reads JSON as a file may hold it. The value points into text.
+func parseHeld(text []byte) (jsonv.Value, error) {
+	return jsonv.Parse(bytes.TrimPrefix(text, []byte(byteOrderMark)))
+}

@@ -60,6 +60,10 @@ func run(library string, args []string) error {
 			return err
 		}
 	}
+	runtime.LockOSThread() // ClickHouse's threads all descend from the confined one
+	if err := confine(".", library); err != nil {
+		return fmt.Errorf("confine the engine to its folder: %w", err)
+	}
 	result := commandLine(int32(len(args)), &argv[0])
 	runtime.KeepAlive(argv)
 	return errors.New(resultError(result))

@@ -115,6 +115,7 @@ func spawn(ctx context.Context, config Config) (*Server, error) {
 	defer childEnd.Close()
 
 	child := exec.Command(program, append([]string{childArgument, config.Library}, args...)...)
+	child.Dir, child.Env = dir, []string{"TZ=UTC"} // none of the parent's secrets
 	child.Stdout, child.Stderr = log, log
 	child.ExtraFiles = []*os.File{childEnd, held}
 	// In a group of its own it misses Ctrl-C, and is still there for the last insert.

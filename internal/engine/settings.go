@@ -21,6 +21,10 @@ const serve = `SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP;
 SELECT '` + readyLine + `' INTO OUTFILE '/dev/stderr' APPEND FORMAT TSV;
 SELECT sleep(3) FROM system.numbers FORMAT Null`
 
+// Unlike a server, the embedded engine lets any user read any file with the function
+// file(). A stored function of that name is found first.
+const noFileFunction = "CREATE FUNCTION file AS path -> throwIf(1, 'file() is turned off')\n"
+
 var (
 	//go:embed config.xml
 	serverSettings []byte
@@ -43,7 +47,10 @@ func configure(dir string, config Config) ([]string, error) {
 		{migrations.Reader(), hash(config.ReaderPassword)},
 	})
 	configFile := filepath.Join(dir, "config.xml")
+	functions := filepath.Join(dir, "db", "user_defined")
 	err = errors.Join(err,
+		os.MkdirAll(functions, 0o700),
+		os.WriteFile(filepath.Join(functions, "function_file.sql"), []byte(noFileFunction), 0o600),
 		os.WriteFile(configFile, serverSettings, 0o600),
 		os.WriteFile(filepath.Join(dir, "users.xml"), []byte(users.String()), 0o600))
 	return []string{

@@ -8,6 +8,7 @@ package ledger
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"time"
 
@@ -42,5 +43,22 @@ func connect(address, database string, defaults clickhouse.Settings) (clickhouse
 			options.Settings[name] = value
 		}
 	}
+	if _, set := options.Settings[timeLimit]; !set {
+		options.TransportFunc = func(t *http.Transport) (http.RoundTripper, error) { return noTimeLimit{t}, nil }
+	}
 	return clickhouse.Open(options)
+}
+
+const timeLimit = "max_execution_time"
+
+// noTimeLimit takes out the setting that the driver makes of every deadline, its own
+// included. A read-only user may not change settings, and has a limit already.
+type noTimeLimit struct{ *http.Transport }
+
+func (t noTimeLimit) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	query := request.URL.Query()
+	query.Del(timeLimit)
+	request.URL.RawQuery = query.Encode()
+	return t.Transport.RoundTrip(request)
 }

@@ -46,7 +46,8 @@ func NewReader(readerURL string) (*Reader, error) {
 	return &Reader{conn}, nil
 }
 
-// Query returns a query's first rows. Each ? in it stands for the next of args.
+// Query returns a query's first rows. Each ? in it stands for the next of args. If there
+// are any, text such as {"a":1} must be one too: the driver would take it for a parameter.
 func (r *Reader) Query(ctx context.Context, sql string, args ...any) (table Table, err error) {
 	err = r.read(ctx, "JSONCompactEachRowWithNamesAndTypes", sql, args, func(result io.Reader) error {
 		table, err = readTable(result)
@@ -68,16 +69,9 @@ func (r *Reader) Stream(ctx context.Context, w io.Writer, sql, format string) er
 func (r *Reader) Close() error { return r.conn.Close() }
 
 func (r *Reader) read(ctx context.Context, format, sql string, args []any, use func(io.Reader) error) error {
-	// The driver turns a deadline into a setting, which this user may not change.
-	request, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, cancel)()
-
-	result, err := r.conn.QueryFormat(request, format, sql, args...)
+	result, err := r.conn.QueryFormat(ctx, format, sql, args...)
 	if err == nil {
-		if err = use(result); err != nil {
-			cancel()
-		}
+		err = use(result)
 		result.Close()
 	}
 	if err != nil && ctx.Err() != nil {

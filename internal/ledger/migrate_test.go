@@ -1,0 +1,124 @@
+package ledger_test
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/picketmesh/picket/internal/engine"
+	"github.com/picketmesh/picket/internal/engine/enginetest"
+	"github.com/picketmesh/picket/internal/ledger"
+	"github.com/picketmesh/picket/internal/ledger/ledgertest"
+	"github.com/picketmesh/picket/schema/migrations"
+)
+
+func TestMain(m *testing.M) {
+	engine.MainIfChild()
+	os.Exit(m.Run())
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func expect(t testing.TB, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+func expectError(t testing.TB, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got error %v, want one with %q", err, want)
+	}
+}
+
+func adminCSV(t testing.TB, l *ledgertest.Ledger, sql string) string {
+	t.Helper()
+	admin, err := ledger.NewReader(l.AdminURL())
+	must(t, err)
+	defer admin.Close()
+	return (&ledgertest.Ledger{Reader: admin}).CSV(t, sql)
+}
+
+func TestManyProcessesMayMigrateAtOnce(t *testing.T) {
+	server := enginetest.Start(t)
+	for _, retention := range []time.Duration{0, 48 * time.Hour, 0} {
+		var group errgroup.Group
+		for range 4 {
+			group.Go(func() error {
+				return ledger.Migrate(t.Context(), server.AdminURL(), ledger.Options{Retention: retention})
+			})
+		}
+		must(t, group.Wait())
+	}
+	names := slices.Sorted(slices.Values(slices.Concat(migrations.Tables, migrations.Views, []string{"migrations"})))
+	expect(t, adminCSV(t, &ledgertest.Ledger{Server: server},
+		"SELECT arrayStringConcat(arraySort(groupArray(name)), ' '), countIf(engine_full LIKE '% TTL %') FROM system.tables WHERE database = 'picket'"),
+		`"`+strings.Join(names, " ")+`",0`)
+}
+
+func TestMigrateRefusesWhatItWouldHarm(t *testing.T) {
+	l := ledgertest.Start(t)
+	migrate := func(options ledger.Options) error { return ledger.Migrate(t.Context(), l.AdminURL(), options) }
+	expectError(t, migrate(ledger.Options{Retention: 30 * time.Minute}), "at least 1h")
+	expectError(t, migrate(ledger.Options{Retention: -time.Hour}), "at least 1h")
+	expectError(t, migrate(ledger.Options{Cluster: "audit"}), "made without a cluster")
+	expectError(t, ledger.Migrate(t.Context(), l.ReaderURL(), ledger.Options{}), "migrate the ledger")
+	adminCSV(t, l, "INSERT INTO migrations SELECT 999, now()")
+	expectError(t, migrate(ledger.Options{}), "version 999")
+}
+
+func TestRetentionDeletesOnlyOldRows(t *testing.T) {
+	l := ledgertest.Start(t)
+	l.Write(t, slices.Collect(ledgertest.Traffic(10, 10*24*time.Hour))...)
+	must(t, ledger.Migrate(t.Context(), l.AdminURL(), ledger.Options{Retention: 84 * time.Hour}))
+	adminCSV(t, l, "OPTIMIZE TABLE job_rows FINAL")
+	expect(t, l.CSV(t, "SELECT count() FROM jobs"), "3")
+
+	must(t, ledger.Migrate(t.Context(), l.AdminURL(), ledger.Options{}))
+	l.Write(t, slices.Collect(ledgertest.Traffic(10, 1000*24*time.Hour))...)
+	adminCSV(t, l, "OPTIMIZE TABLE job_rows FINAL")
+	expect(t, l.CSV(t, "SELECT count() FROM jobs"), "13")
+}
+
+// The embedded engine is no cluster, so it only parses these.
+func TestClusterStatementsParseAndReplicateEveryTable(t *testing.T) {
+	l := ledgertest.Start(t)
+	options := ledger.Options{Cluster: `it's; a\ cluster`, Retention: time.Hour}
+	replicated := 0
+	for _, statement := range append(ledger.DDL(options), ledger.Grants(options)...) {
+		table, err := l.Reader.Query(t.Context(), "SELECT formatQuerySingleLine(?)", statement)
+		must(t, err)
+		parsed := table.Rows[0][0].Text()
+		if !strings.Contains(parsed, " ON CLUSTER ") && !strings.HasPrefix(parsed, "INSERT") {
+			t.Errorf("runs on one server only: %s", parsed)
+		}
+		replicated += strings.Count(parsed, "ENGINE = ReplicatedReplacingMergeTree")
+	}
+	if want := len(migrations.Tables) + 1; replicated != want {
+		t.Errorf("%d replicated tables, want %d", replicated, want)
+	}
+}
+
+func TestAURLThatIsNotHTTPIsExplainedWithoutItsPassword(t *testing.T) {
+	for _, address := range []string{"", "clickhouse://u:hunter2@db:9000", "db:8123", "http://u:hunter2%zz@db"} {
+		_, err := ledger.NewWriter(address)
+		expectError(t, err, "HTTP interface")
+		if err != nil && strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("the error holds the password: %v", err)
+		}
+	}
+	writer, err := ledger.NewWriter("https://u:p@db:8443")
+	must(t, err)
+	writer.Close()
+}

@@ -1,0 +1,110 @@
+// Package recorder moves records from the bus into the ledger.
+package recorder
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/picketmesh/picket/bus"
+	"github.com/picketmesh/picket/internal/ledger"
+	"github.com/picketmesh/picket/internal/tracing"
+	"github.com/picketmesh/picket/schema"
+)
+
+const (
+	linger        = time.Second // ClickHouse wants few, large inserts
+	deliveryBytes = 16 << 20    // one delivery is held at a time, so this bounds memory
+	insertTimeout = 20 * time.Second
+	longestPause  = 2 * time.Second // between tries, so an outage's end is soon noticed
+	farewell      = 3 * time.Second // for the last inserts, once told to stop
+)
+
+// DrainOptions are the optional parts of [Drain].
+type DrainOptions struct {
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+	Traces  *tracing.Exporter
+}
+
+type drain struct {
+	feed    *bus.Feed[schema.Record]
+	writer  *ledger.Writer
+	batch   *ledger.Batch
+	traces  *tracing.Exporter
+	log     *slog.Logger
+	metrics *drainMetrics
+}
+
+// Drain writes the feed's records to the ledger until ctx ends, through any outage of
+// either. A record is acknowledged only once its insert is fsynced. Before it returns it
+// tries briefly to write what is waiting; the rest stays on the bus for the next recorder.
+func Drain(ctx context.Context, feed *bus.Feed[schema.Record], writer *ledger.Writer, options DrainOptions) {
+	d := &drain{
+		feed: feed, writer: writer, batch: ledger.NewBatch(), traces: options.Traces,
+		log: cmp.Or(options.Log, slog.Default()), metrics: newDrainMetrics(options.Metrics),
+	}
+	// Inserts outlive ctx, so that stopping does not cut one short.
+	inserts, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(farewell, cancel) })()
+
+	for ctx.Err() == nil {
+		var delivery *bus.Delivery[schema.Record]
+		err := d.persist(ctx, "bus", func() (err error) {
+			delivery, err = feed.Next(ctx, linger, deliveryBytes)
+			return err
+		})
+		if err == nil && !d.store(inserts, delivery) {
+			return
+		}
+	}
+	if waiting, _ := feed.Backlog(inserts); waiting > 0 { // after an error it all stays on the bus
+		if delivery, err := feed.Next(inserts, 0, deliveryBytes); err == nil {
+			d.store(inserts, delivery)
+		}
+	}
+}
+
+// store writes a delivery and acknowledges it. It gives it back, and reports false, only if ctx ends first.
+func (d *drain) store(ctx context.Context, delivery *bus.Delivery[schema.Record]) bool {
+	defer delivery.Release()
+	d.metrics.holding(delivery.Items)
+	d.batch.Add(delivery.Items...)
+	err := d.persist(ctx, "clickhouse", func() error {
+		ctx, cancel := context.WithTimeout(ctx, insertTimeout)
+		defer cancel()
+		return d.writer.Write(ctx, d.batch)
+	})
+	if err != nil {
+		return false
+	}
+	delivery.Ack()
+	d.metrics.records.Add(float64(len(delivery.Items)))
+	d.metrics.droppedTraces.Add(float64(d.traces.Offer(delivery.Items)))
+	return true
+}
+
+// persist tries until it succeeds or ctx ends. It logs an outage's start and end, not every try.
+func (d *drain) persist(ctx context.Context, peer string, try func() error) error {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, longestPause
+	var logged time.Time
+	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, try() },
+		backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0),
+		backoff.WithNotify(func(err error, _ time.Duration) {
+			d.metrics.errors.WithLabelValues(peer).Inc()
+			if time.Since(logged) > time.Minute {
+				logged = time.Now()
+				d.log.Warn("recording is held up; records wait on the bus", "by", peer, "error", err)
+			}
+		}))
+	if err == nil && !logged.IsZero() {
+		d.log.Info("recording has resumed")
+	}
+	return err
+}

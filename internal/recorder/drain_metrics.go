@@ -1,0 +1,66 @@
+package recorder
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+type drainMetrics struct {
+	records       prometheus.Counter
+	errors        *prometheus.CounterVec
+	droppedTraces prometheus.Counter
+	oldest        atomic.Int64 // when the oldest record in hand was made, in Unix microseconds; zero for none
+}
+
+func newDrainMetrics(registerer prometheus.Registerer) *drainMetrics {
+	factory := promauto.With(registerer)
+	m := &drainMetrics{
+		records: factory.NewCounter(prometheus.CounterOpts{
+			Name: "picket_recorder_records_total", Help: "Records written to the ledger, redelivered ones included."}),
+		errors: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "picket_recorder_errors_total", Help: "Failed tries to read the bus or to write to ClickHouse."}, []string{"peer"}),
+		droppedTraces: factory.NewCounter(prometheus.CounterOpts{
+			Name: "picket_recorder_dropped_traces_total", Help: "Jobs whose spans were dropped because the collector fell behind."}),
+	}
+	m.errors.WithLabelValues("bus")
+	m.errors.WithLabelValues("clickhouse")
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "picket_recorder_lag_seconds", Help: "Age of the oldest record of the latest batch; zero once the feed runs dry."}, m.lag)
+	return m
+}
+
+func (m *drainMetrics) lag() float64 {
+	oldest := m.oldest.Load()
+	if oldest == 0 {
+		return 0
+	}
+	return max(time.Since(time.UnixMicro(oldest)).Seconds(), 0)
+}
+
+// holding notes the records that are about to be written. The feed gives the oldest first.
+func (m *drainMetrics) holding(records []schema.Record) {
+	var oldest int64
+	if len(records) > 0 {
+		oldest = madeAt(records[0])
+	}
+	m.oldest.Store(oldest)
+}
+
+func madeAt(record schema.Record) int64 {
+	switch {
+	case record.Job != nil:
+		return record.Job.Time + record.Job.DurationUS
+	case record.Flow != nil:
+		return record.Flow.Time
+	case record.Approval != nil:
+		return record.Approval.Time
+	case record.Rejected != nil:
+		return record.Rejected.Time
+	}
+	return 0
+}

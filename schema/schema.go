@@ -7,6 +7,7 @@ package schema
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/tinylib/msgp/msgp"
@@ -60,27 +61,67 @@ var seatPhases = map[guardrails.Seat]Phase{
 	guardrails.SeatOutput: PhaseOutput, guardrails.SeatPrompt: PhasePrompt, guardrails.SeatValidation: PhaseValidation,
 }
 
-// Decode reads exactly one message. It first walks the bytes, so that no length in
-// them can claim more memory than they could fill.
-func Decode(data []byte, into msgp.Unmarshaler) error {
-	rest, err := msgp.Skip(data)
-	if err != nil {
-		return err
-	}
-	if len(rest) > 0 {
-		return errors.New("bytes after the message")
-	}
-	_, err = into.UnmarshalMsg(data)
-	return err
+// Message is a pointer to a type that crosses the bus.
+type Message[T any] interface {
+	*T
+	msgp.Unmarshaler
 }
 
-// Encode returns a message's bytes.
-func Encode(message msgp.Marshaler) []byte {
-	data, err := message.MarshalMsg(nil)
+// Decode reads exactly one message, which may keep data.
+func Decode[T any, P Message[T]](data []byte) (*T, error) {
+	messages, err := AppendDecoded[T, P](nil, data)
+	if err != nil {
+		return nil, err
+	}
+	if len(messages) != 1 {
+		return nil, errors.New("not exactly one message")
+	}
+	return &messages[0], nil
+}
+
+// AppendDecoded reads messages laid end to end, which may keep data. It first walks
+// the bytes, so that no length in them can claim more than they could fill.
+func AppendDecoded[T any, P Message[T]](messages []T, data []byte) ([]T, error) {
+	count, err := countMessages(data)
+	if err != nil {
+		return messages, err
+	}
+	grown := slices.Grow(messages, count)[:len(messages)+count]
+	added := grown[len(messages):]
+	clear(added)
+	for i := range added {
+		if data, err = P(&added[i]).UnmarshalMsg(data); err != nil {
+			return messages, err
+		}
+	}
+	return grown, nil
+}
+
+// IsMessages reports whether data has the form of one message or more, without decoding it.
+func IsMessages(data []byte) bool {
+	count, err := countMessages(data)
+	return err == nil && count > 0
+}
+
+func countMessages(data []byte) (count int, err error) {
+	for ; len(data) > 0; count++ {
+		if count == 1<<16 || msgp.NextType(data) != msgp.MapType {
+			return 0, errors.New("not a list of messages")
+		}
+		if data, err = msgp.Skip(data); err != nil {
+			return 0, err
+		}
+	}
+	return count, nil
+}
+
+// Append appends a message's bytes to dst.
+func Append(dst []byte, message msgp.Marshaler) []byte {
+	dst, err := message.MarshalMsg(dst)
 	if err != nil {
 		panic(err) // no message has a field that can fail to encode
 	}
-	return data
+	return dst
 }
 
 // ClipMessage shortens a message to the 512 bytes that a record may hold.

@@ -1,0 +1,155 @@
+package bus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"regexp"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/picketmesh/picket/internal/seal"
+	"github.com/picketmesh/picket/schema"
+)
+
+// A job that mutates starts only on a grant from the one goroutine that can also give up
+// on it. So it starts at most once however often it is delivered, never after its caller
+// was told that it did not, and not at all if its dispatcher has died.
+const (
+	grantToken = "grant" // _INBOX_IDENTITY.grant.CLAIMANT.N
+	// The winner of a claim is given up for dead after this long without repeating it.
+	silence = 8 * time.Second
+	// How long a reply may trail the job's deadline.
+	grace = 250 * time.Millisecond
+)
+
+var (
+	errWorkerLost = errors.New("its worker stopped answering")
+	attemptForm   = regexp.MustCompile(`^[A-Z2-7]{26}\.[0-9]{1,20}$`)
+)
+
+// Run sends a tool's or an agent's job and returns its result. If the job must be claimed,
+// begin is called once, when a worker is ready; the job starts only if begin returns nil, and
+// from then on ctx no longer ends the wait.
+func (d *Dispatcher) Run(ctx context.Context, queue schema.Queue, job *schema.Job, begin func() error) (*schema.Result, error) {
+	line, wait := d.open(queue, &job.Envelope, 4)
+	defer d.close(job.Ticket)
+	send := func() error {
+		b := newBatch()
+		b.body, b.deadline = schema.Append(b.body, job), job.Deadline
+		b.finish(d.sendJobs(ctx, line, b))
+		return b.err
+	}
+	reconnected := *d.conn.reconnected.Load()
+	if err := send(); err != nil {
+		return nil, err
+	}
+	expiry := job.Expiry().Add(grace)
+	timeout := time.NewTimer(time.Until(expiry))
+	defer timeout.Stop()
+	var winner string
+	for cancelled := ctx.Done(); ; {
+		select {
+		case event := <-wait.events:
+			if event.result != nil && (winner != "" || !job.MustClaim) {
+				return event.result, nil
+			}
+			if event.claim == nil {
+				continue
+			}
+			if winner == "" {
+				if err := begin(); err != nil {
+					d.answerClaim(line.identity, line.keys, event.claim, false)
+					return nil, err
+				}
+				winner, cancelled = event.claim.Attempt, nil
+			}
+			won := event.claim.Attempt == winner || job.Repeatable
+			d.answerClaim(line.identity, line.keys, event.claim, won)
+			if won {
+				timeout.Reset(min(silence, time.Until(expiry)))
+			}
+		case <-reconnected:
+			// A result that was sent while this connection was down is gone, so ask again.
+			if reconnected = *d.conn.reconnected.Load(); job.Repeatable {
+				if err := send(); err != nil {
+					return nil, err
+				}
+			}
+		case <-timeout.C:
+			if len(wait.events) > 0 { // this process was stalled, not the worker
+				timeout.Reset(grace)
+				continue
+			}
+			if winner != "" && time.Now().Before(expiry) {
+				return nil, errWorkerLost
+			}
+			return nil, errNoWorker
+		case <-cancelled:
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func grantSubject(identity, attempt string) string {
+	return "_INBOX_" + identity + "." + grantToken + "." + attempt
+}
+
+// answerClaim signs a grant, which is one byte, or a denial, which is none.
+func (d *Dispatcher) answerClaim(identity string, keys seal.Ring, claim *schema.Claim, granted bool) {
+	if !attemptForm.MatchString(claim.Attempt) {
+		return // not safe in a subject
+	}
+	var body []byte
+	if granted {
+		body = []byte{1}
+	}
+	subject := grantSubject(identity, claim.Attempt)
+	_ = d.conn.nats.Publish(subject, keys.Sign(subject, body)) // the worker asks again
+}
+
+// claimant is a worker's side of claims.
+type claimant struct {
+	conn    *Conn
+	id      string
+	count   atomic.Uint64
+	waiting sync.Map // from a grant's subject to a chan bool
+}
+
+func (c *Conn) newClaimant() (*claimant, *nats.Subscription, error) {
+	claims := &claimant{conn: c, id: rand.Text()[:26]}
+	grants, err := c.nats.Subscribe(grantSubject(c.identity.String(), claims.id+".*"), func(message *nats.Msg) {
+		answer, waiting := claims.waiting.Load(message.Subject)
+		if body, err := c.keys.Verify(message.Subject, message.Data); waiting && err == nil {
+			select {
+			case answer.(chan bool) <- len(body) == 1:
+			default:
+			}
+		}
+	})
+	return claims, grants, err
+}
+
+// claim returns the function that repeats the claim, and whether it won.
+func (c *claimant) claim(job *schema.Job) (repeat func(), won bool) {
+	claim := &schema.Claim{Ticket: job.Ticket, Attempt: c.id + "." + strconv.FormatUint(c.count.Add(1), 10)}
+	repeat = func() { c.conn.reply(job.Sender, claimReply, schema.Append(nil, claim)) }
+	subject, answer := grantSubject(c.conn.identity.String(), claim.Attempt), make(chan bool, 1)
+	c.waiting.Store(subject, answer)
+	defer c.waiting.Delete(subject)
+	again := time.NewTicker(heartbeat)
+	defer again.Stop()
+	for giveUp := time.Now().Add(patience + attemptTimeout); time.Now().Before(giveUp) && time.Now().Before(job.Expiry()); {
+		repeat()
+		select {
+		case won := <-answer:
+			return repeat, won
+		case <-again.C:
+		}
+	}
+	return repeat, false
+}

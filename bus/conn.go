@@ -1,0 +1,172 @@
+// Package bus is Picket on NATS JetStream: its streams and subjects, batching, signing
+// and shared state. It is the only package that imports the NATS client.
+//
+// Subject permissions do not prove who wrote a message, so every message is signed for
+// its subject with its sender's key, and verified before it is decoded.
+package bus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/picketmesh/picket/internal/seal"
+	"github.com/picketmesh/picket/schema"
+)
+
+// MaxPayload is the max_payload that NATS needs: room for an input, a lookup and a result.
+const MaxPayload = 4 * schema.MaxBody
+
+// Config says how to reach NATS, and with which keys.
+type Config struct {
+	URL      string // several are separated by commas
+	User     string // default: the identity's name
+	Password string
+	// Keys sign messages. A dispatcher and an administrator hold the master ring, and
+	// every other identity only its own, as [Keys] derives it.
+	Keys string
+
+	CAFile, CertFile, KeyFile string // TLS
+	CredentialsFile           string // in place of a password
+}
+
+// Keys derives an identity's ring from the master ring.
+func Keys(master seal.Ring, identity schema.Identity) seal.Ring {
+	if holdsMaster(identity) {
+		return master
+	}
+	return master.Derive("bus " + identity.String())
+}
+
+func holdsMaster(identity schema.Identity) bool {
+	return identity.Role == schema.RoleDispatcher || identity.Role == schema.RoleAdmin
+}
+
+// Conn is one identity's connection. It reconnects for as long as it is open.
+type Conn struct {
+	nats     *nats.Conn
+	js       jetstream.JetStream
+	identity schema.Identity
+	keys     seal.Ring
+	name     string
+
+	reconnected atomic.Pointer[chan struct{}] // closed and replaced at each reconnection
+	junk        atomic.Uint64
+}
+
+// Connect connects as an identity, and checks what it can see of the server's settings.
+func Connect(config Config, identity schema.Identity) (*Conn, error) {
+	keys, err := seal.Parse(config.Keys)
+	if err != nil {
+		return nil, fmt.Errorf("bus keys: %w", err)
+	}
+	host, _ := os.Hostname() // only a label
+	c := &Conn{identity: identity, keys: keys, name: fmt.Sprintf("%s@%s:%d", identity, host, os.Getpid())}
+	c.reconnected.Store(new(make(chan struct{})))
+	if c.nats, err = nats.Connect(config.URL, c.options(config)...); err != nil {
+		return nil, fmt.Errorf("connecting to NATS as %s: %w", identity, err)
+	}
+	if got := c.nats.MaxPayload(); got < MaxPayload {
+		c.nats.Close()
+		return nil, fmt.Errorf("NATS has max_payload %d; set it to 16MB", got)
+	}
+	c.js, err = jetstream.New(c.nats, jetstream.WithDefaultTimeout(attemptTimeout))
+	return c, err
+}
+
+func (c *Conn) options(config Config) []nats.Option {
+	options := []nats.Option{
+		nats.Name(c.name),
+		nats.CustomInboxPrefix(inboxPrefix(c.identity)),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(200 * time.Millisecond),
+		nats.ReconnectJitter(100*time.Millisecond, 200*time.Millisecond),
+		// A server that hangs is left within about three seconds.
+		nats.PingInterval(time.Second),
+		nats.MaxPingsOutstanding(2),
+		nats.Timeout(time.Second),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				slog.Warn("lost NATS", "as", c.identity.String(), "error", err)
+			}
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) {
+			slog.Info("NATS is back", "as", c.identity.String())
+			close(*c.reconnected.Swap(new(make(chan struct{}))))
+		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			slog.Warn("NATS reported an error", "as", c.identity.String(), "error", err)
+		}),
+	}
+	if config.CredentialsFile != "" {
+		options = append(options, nats.UserCredentials(config.CredentialsFile))
+	} else {
+		options = append(options, nats.UserInfo(cmp.Or(config.User, c.identity.String()), config.Password))
+	}
+	if config.CAFile != "" {
+		options = append(options, nats.RootCAs(config.CAFile))
+	}
+	if config.CertFile != "" {
+		options = append(options, nats.ClientCert(config.CertFile, config.KeyFile))
+	}
+	return options
+}
+
+// Name says which process this is, as verdicts record it.
+func (c *Conn) Name() string { return c.name }
+
+// Ready returns an error while NATS is out of reach.
+func (c *Conn) Ready() error {
+	if !c.nats.IsConnected() {
+		return errors.New("NATS is out of reach")
+	}
+	return nil
+}
+
+// Junk counts the messages dropped for a bad signature or form.
+func (c *Conn) Junk() uint64 { return c.junk.Load() }
+
+// Close sends what is buffered and disconnects.
+func (c *Conn) Close() {
+	if c.nats.IsConnected() {
+		_ = c.nats.FlushTimeout(time.Second) // whatever is not acknowledged is redelivered
+	}
+	c.nats.Close()
+}
+
+// unpack verifies a message and appends what it holds. Junk is counted, and logged ever more rarely.
+func unpack[T any, P schema.Message[T]](c *Conn, keys seal.Ring, purpose string, signed []byte, into []T) ([]T, bool) {
+	body, err := keys.Verify(purpose, signed)
+	if err == nil {
+		into, err = schema.AppendDecoded[T, P](into, body)
+	}
+	if err != nil {
+		c.countJunk(purpose, err)
+	}
+	return into, err == nil
+}
+
+func (c *Conn) countJunk(subject string, err error) {
+	if n := c.junk.Add(1); n&(n-1) == 0 {
+		slog.Warn("ignored a message on the bus", "subject", subject, "error", err, "so_far", n)
+	}
+}
+
+// pause waits for d, and reports whether ctx is still live.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

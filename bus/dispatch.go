@@ -1,0 +1,226 @@
+package bus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/picketmesh/picket/internal/seal"
+	"github.com/picketmesh/picket/schema"
+)
+
+// largestShared is the largest target that shares a message. A larger one goes alone,
+// so that scanning it holds back no other call's verdict.
+const largestShared = 32 << 10
+
+var (
+	errNoWorker = errors.New("no worker answered in time")
+	errClosed   = errors.New("the dispatcher is shutting down")
+)
+
+// Dispatcher is a dispatcher's side of the bus: it sends jobs, waits for their replies,
+// and stores records and shared state.
+type Dispatcher struct {
+	*Store
+	conn    *Conn
+	id      string
+	life    context.Context
+	records *batcher
+
+	mu      sync.Mutex
+	pools   map[string]seal.Ring // by the worker identity's name
+	lines   map[schema.Queue]*line
+	waits   map[uint64]*wait
+	tickets uint64
+}
+
+// line is the way to one queue.
+type line struct {
+	subject, identity string
+	keys              seal.Ring
+	shared            func() *batcher
+}
+
+// wait is one job's wait for its worker.
+type wait struct {
+	identity string // who may answer
+	events   chan event
+}
+
+type event struct {
+	verdicts *schema.GuardReply
+	result   *schema.Result
+	claim    *schema.Claim
+}
+
+// Dispatch starts a dispatcher's side of the bus, which lasts as long as ctx.
+func (c *Conn) Dispatch(ctx context.Context) (*Dispatcher, error) {
+	if err := c.checkRecordStream(ctx); err != nil {
+		return nil, err
+	}
+	store, err := c.openStore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d := &Dispatcher{
+		Store: store, conn: c, id: rand.Text()[:16], life: ctx,
+		pools: map[string]seal.Ring{}, lines: map[schema.Queue]*line{}, waits: map[uint64]*wait{},
+	}
+	recorder := Keys(c.keys, schema.Identity{Role: schema.RoleRecorder})
+	d.records = newBatcher(ctx, func(b *batch) error {
+		b.body = recorder.Sign(recordSubject, b.body)
+		return c.publish(ctx, b.began.Add(patience), &nats.Msg{Subject: recordSubject, Data: b.body})
+	})
+	replies, err := c.nats.Subscribe(replyPrefix+"*."+d.id+".*", d.receive)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = replies.Unsubscribe() })
+	return d, replies.SetPendingLimits(-1, 256<<20)
+}
+
+// Record returns once JetStream has acknowledged the record. An error leaves it
+// unknown whether it was stored.
+func (d *Dispatcher) Record(record *schema.Record) error {
+	b := d.records.add(func(b *batch) { b.body = schema.Append(b.body, record) })
+	select {
+	case <-b.sent:
+		return b.err
+	case <-d.life.Done():
+		return errClosed
+	}
+}
+
+// Judge sends a guard job and returns the first reply. If its worker dies, JetStream
+// gives the job to another.
+func (d *Dispatcher) Judge(ctx context.Context, queue schema.Queue, job *schema.GuardJob) (*schema.GuardReply, error) {
+	line, wait := d.open(queue, &job.Envelope, 1)
+	defer d.close(job.Ticket)
+	deadline := time.NewTimer(time.Until(job.Expiry()))
+	defer deadline.Stop()
+	for {
+		// A reply that was sent while this connection was down is gone, so ask again.
+		reconnected := *d.conn.reconnected.Load()
+		sent := d.sendGuardJob(ctx, line, job)
+		select {
+		case event := <-wait.events:
+			if event.verdicts == nil {
+				return nil, errors.New("the worker's reply is not a verdict")
+			}
+			return event.verdicts, nil
+		case <-reconnected:
+		case <-sent.failed:
+			return nil, sent.err
+		case <-deadline.C:
+			return nil, errNoWorker
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (d *Dispatcher) sendGuardJob(ctx context.Context, line *line, job *schema.GuardJob) *batch {
+	write := func(b *batch) {
+		b.body, b.deadline = schema.Append(b.body, job), max(b.deadline, job.Deadline)
+		for i, phase := range job.Phases {
+			if i == 0 || phase != job.Phases[i-1] {
+				b.jobs, b.phases = append(append(b.jobs, ','), job.JobID...), append(append(b.phases, ','), phase...)
+			}
+		}
+	}
+	if job.Quick && len(job.Input)+len(job.Lookup)+len(job.Output) <= largestShared && len(job.Evidence) == 0 {
+		return line.shared().add(write)
+	}
+	alone := newBatch()
+	write(alone)
+	alone.finish(d.sendJobs(ctx, line, alone))
+	return alone
+}
+
+func (d *Dispatcher) sendJobs(ctx context.Context, line *line, b *batch) error {
+	deadline := time.UnixMicro(b.deadline)
+	header := nats.Header{"Nats-TTL": {ttl(deadline)}}
+	if len(b.jobs) > 0 {
+		header[gatesJobHeader], header[gatesPhaseHeader] = []string{string(b.jobs[1:])}, []string{string(b.phases[1:])}
+	}
+	if limit := b.began.Add(patience); limit.Before(deadline) {
+		deadline = limit
+	}
+	b.body = line.keys.Sign(line.subject, b.body)
+	return d.conn.publish(ctx, deadline, &nats.Msg{Subject: line.subject, Header: header, Data: b.body})
+}
+
+// open addresses a job, and starts the wait for its replies.
+func (d *Dispatcher) open(queue schema.Queue, job *schema.Envelope, events int) (*line, *wait) {
+	w := &wait{events: make(chan event, events)}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	l := d.lines[queue]
+	if l == nil {
+		l = &line{subject: jobSubject(queue), identity: queue.Identity.String(), keys: Keys(d.conn.keys, queue.Identity)}
+		l.shared = sync.OnceValue(func() *batcher {
+			return newBatcher(d.life, func(b *batch) error { return d.sendJobs(d.life, l, b) })
+		})
+		d.lines[queue], d.pools[l.identity] = l, l.keys
+	}
+	d.tickets++
+	job.Sender, job.Ticket, w.identity = d.id, d.tickets, l.identity
+	d.waits[job.Ticket] = w
+	return l, w
+}
+
+func (d *Dispatcher) close(ticket uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.waits, ticket)
+}
+
+// receive hands replies to their waits. A reply counts only if it is signed by the
+// identity that the job was sent to.
+func (d *Dispatcher) receive(message *nats.Msg) {
+	identity, rest, _ := strings.Cut(strings.TrimPrefix(message.Subject, replyPrefix), ".")
+	d.mu.Lock()
+	keys := d.pools[identity]
+	d.mu.Unlock()
+	switch strings.TrimPrefix(rest, d.id+".") {
+	case verdictsReply:
+		replies, _ := unpack[schema.GuardReply](d.conn, keys, message.Subject, message.Data, nil)
+		for i := range replies {
+			d.deliver(identity, replies[i].Ticket, event{verdicts: &replies[i]})
+		}
+	case resultReply:
+		results, _ := unpack[schema.Result](d.conn, keys, message.Subject, message.Data, nil)
+		for i := range results {
+			d.deliver(identity, results[i].Ticket, event{result: &results[i]})
+		}
+	case claimReply:
+		claims, _ := unpack[schema.Claim](d.conn, keys, message.Subject, message.Data, nil)
+		for i := range claims {
+			if !d.deliver(identity, claims[i].Ticket, event{claim: &claims[i]}) {
+				d.answerClaim(identity, keys, &claims[i], false)
+			}
+		}
+	}
+}
+
+func (d *Dispatcher) deliver(identity string, ticket uint64, e event) (waiting bool) {
+	d.mu.Lock()
+	w := d.waits[ticket]
+	d.mu.Unlock()
+	if w == nil || w.identity != identity {
+		return false
+	}
+	// Claims are repeated, so they may be dropped to keep room for the result.
+	if e.claim == nil || len(w.events) < cap(w.events)-1 {
+		select {
+		case w.events <- e:
+		default: // a second reply to a job that was delivered twice
+		}
+	}
+	return true
+}

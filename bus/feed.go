@@ -1,0 +1,180 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/picketmesh/picket/internal/seal"
+	"github.com/picketmesh/picket/schema"
+)
+
+// The two readers of the records. A record leaves the bus once both have acknowledged it.
+const (
+	LedgerFeed = "ledger"
+	SinksFeed  = "sinks"
+)
+
+// Feed is a recorder's durable position in a stream. Recorders that read the same feed
+// share its items, and each item is delivered at least once.
+type Feed[T any] struct {
+	conn         *Conn
+	stream, name string
+	unpack       func(signed []byte, into []T) ([]T, bool)
+}
+
+func newFeed[T any, P schema.Message[T]](c *Conn, stream, name, subject string) *Feed[T] {
+	return &Feed[T]{c, stream, token(name), func(signed []byte, into []T) ([]T, bool) {
+		return unpack[T, P](c, c.keys, subject, signed, into)
+	}}
+}
+
+// Records returns [LedgerFeed] or [SinksFeed].
+func (c *Conn) Records(feed string) *Feed[schema.Record] {
+	return newFeed[schema.Record](c, recordStream, feed, recordSubject)
+}
+
+// Refusals returns the refusals that a sink has yet to take.
+func (c *Conn) Refusals(sink string) *Feed[schema.Refusal] {
+	return newFeed[schema.Refusal](c, refusalStream, sink, refusalSubject)
+}
+
+// Parked returns the refusals that a sink rejected for good.
+func (c *Conn) Parked(sink string) *Feed[schema.Refusal] {
+	return newFeed[schema.Refusal](c, parkedStream, sink, parkedPrefix+token(sink))
+}
+
+// Forward stores refusals for every sink.
+func (c *Conn) Forward(ctx context.Context, refusals []schema.Refusal) error {
+	for len(refusals) > 0 {
+		n := min(len(refusals), batchItems)
+		if err := c.publishRefusals(ctx, refusalSubject, refusals[:n]...); err != nil {
+			return err
+		}
+		refusals = refusals[n:]
+	}
+	return nil
+}
+
+// Park stores a refusal that a sink rejected for good, as a message of its own.
+func (c *Conn) Park(ctx context.Context, sink string, refusal schema.Refusal) error {
+	return c.publishRefusals(ctx, parkedPrefix+token(sink), refusal)
+}
+
+func (c *Conn) publishRefusals(ctx context.Context, subject string, refusals ...schema.Refusal) error {
+	var body []byte
+	for i := range refusals {
+		body = schema.Append(body, &refusals[i])
+	}
+	return c.publish(ctx, time.Now().Add(patience), &nats.Msg{Subject: subject, Data: c.keys.Sign(subject, body)})
+}
+
+// Delivery is items that this process holds. No other is given them until it is
+// acknowledged or released, or the process dies.
+type Delivery[T any] struct {
+	Items []T
+
+	mu       sync.Mutex
+	messages []jetstream.Msg
+	keepUp   *time.Timer
+}
+
+// Next waits about a second for something to arrive, and returns an empty delivery if
+// nothing does. Otherwise it gathers what else arrives within linger, up to about maxBytes.
+func (f *Feed[T]) Next(ctx context.Context, linger time.Duration, maxBytes int) (*Delivery[T], error) {
+	d := &Delivery[T]{}
+	consumer, err := f.conn.js.Consumer(ctx, f.stream, f.name)
+	if err != nil {
+		return d, fmt.Errorf("opening the feed %s of %s: %w", f.name, f.stream, err)
+	}
+	size := 0
+	take := func(fetched jetstream.MessageBatch, err error) (count int, _ error) {
+		if err != nil {
+			return 0, err
+		}
+		for message := range fetched.Messages() {
+			count, size = count+1, size+len(message.Data())
+			f.add(d, message)
+		}
+		return count, fetched.Error()
+	}
+	if count, err := take(consumer.Fetch(1, jetstream.FetchMaxWait(time.Second))); count == 0 {
+		return d, err
+	}
+	d.hold()
+	const step = 64
+	for until := time.Now().Add(linger); size < maxBytes && ctx.Err() == nil; {
+		// As many as should fit, going by the messages so far.
+		want := min(max((maxBytes-size)/(size/max(len(d.messages), 1)+1), 1), step)
+		count, err := take(consumer.FetchNoWait(want))
+		if err != nil || count < want && (time.Until(until) <= 0 || !pause(ctx, time.Until(until))) {
+			break // what is in hand is still good
+		}
+	}
+	return d, nil
+}
+
+// add drops junk, but leaves on the bus what may be a record under a key that this
+// process lacks: a mistake in a rotation must not lose the trail.
+func (f *Feed[T]) add(d *Delivery[T], message jetstream.Msg) {
+	items, ok := f.unpack(message.Data(), d.Items)
+	switch {
+	case ok:
+		d.mu.Lock()
+		d.Items, d.messages = items, append(d.messages, message)
+		d.mu.Unlock()
+	case schema.IsMessages(message.Data()[:max(len(message.Data())-seal.SignatureSize, 0)]):
+		_ = message.NakWithDelay(time.Minute) // if this is lost it comes back sooner
+	default:
+		_ = message.Term() // if this is lost it comes back, and is dropped again
+	}
+}
+
+func (d *Delivery[T]) hold() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.keepUp = time.AfterFunc(feedAckWait/3, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		for _, message := range d.messages {
+			_ = message.InProgress() // if this is lost the message is delivered twice
+			d.keepUp.Reset(feedAckWait / 3)
+		}
+	})
+}
+
+// Ack removes the items from the feed. Should that be lost, they are delivered again.
+func (d *Delivery[T]) Ack() { d.settle(jetstream.Msg.Ack) }
+
+// Release gives the items back at once. After Ack it does nothing.
+func (d *Delivery[T]) Release() { d.settle(jetstream.Msg.Nak) }
+
+func (d *Delivery[T]) settle(reply func(jetstream.Msg) error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.keepUp != nil {
+		d.keepUp.Stop()
+	}
+	for _, message := range d.messages {
+		_ = reply(message)
+	}
+	d.messages = nil
+}
+
+// Backlog counts the feed's messages that are not acknowledged. A message holds one item or more.
+func (f *Feed[T]) Backlog(ctx context.Context) (uint64, error) {
+	consumer, err := f.conn.js.Consumer(ctx, f.stream, f.name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return 0, fmt.Errorf("the feed %s does not exist; an administrator makes it with `picket provision`", f.name)
+	}
+	if err != nil {
+		return 0, err
+	}
+	info := consumer.CachedInfo()
+	return info.NumPending + uint64(info.NumAckPending), nil
+}

@@ -1,0 +1,51 @@
+package bus_test
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/picketmesh/picket/bus"
+	"github.com/picketmesh/picket/internal/bustest"
+	"github.com/picketmesh/picket/schema"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestEachFeedGetsEveryRecordUntilItAcknowledges(t *testing.T) {
+	b := bustest.Start(t)
+	dispatcher, recorder := b.Dispatch(), b.Connect(bustest.Recorder)
+	const count = 600
+	var callers sync.WaitGroup
+	for i := range count {
+		callers.Go(func() {
+			if err := dispatcher.Record(&schema.Record{Job: &schema.JobRecord{JobID: fmt.Sprint(i)}}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	callers.Wait()
+	for _, name := range []string{bus.LedgerFeed, bus.SinksFeed} {
+		feed := recorder.Records(name)
+		released, err := feed.Next(t.Context(), 0, 1)
+		must(t, err)
+		released.Release()
+		seen := map[string]bool{}
+		for len(seen) < count {
+			delivery, err := feed.Next(t.Context(), 0, 1<<20)
+			must(t, err)
+			if len(delivery.Items) == 0 {
+				t.Fatalf("%s ran dry after %d records", name, len(seen))
+			}
+			for _, record := range delivery.Items {
+				seen[record.Job.JobID] = true
+			}
+			delivery.Ack()
+		}
+	}
+}

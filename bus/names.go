@@ -1,0 +1,85 @@
+package bus
+
+import (
+	"strings"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+// Streams. Each worker identity also has a stream of jobs; see jobStream.
+const (
+	recordStream   = "PICKET_RECORDS"
+	refusalStream  = "PICKET_REFUSALS"
+	parkedStream   = "PICKET_PARKED"
+	cellStream     = "PICKET_CELLS"
+	evidenceStream = "PICKET_EVIDENCE"
+)
+
+// Subjects, and the prefixes of families of them.
+const (
+	recordSubject  = "picket.records"
+	refusalSubject = "picket.refusals"
+	parkedPrefix   = "picket.parked."
+	cellPrefix     = "picket.cell."
+	evidencePrefix = "picket.evidence."
+	jobPrefix      = "picket.job."      // IDENTITY.QUEUE
+	replyPrefix    = "picket.reply."    // IDENTITY.DISPATCHER.KIND
+	presencePrefix = "picket.presence." // IDENTITY
+)
+
+// Kinds of reply.
+const (
+	verdictsReply = "verdicts"
+	resultReply   = "result"
+	claimReply    = "claim"
+)
+
+// Headers that list the jobs and phases that a message's guard jobs gate.
+const (
+	gatesJobHeader   = "OBS_GATES_JOB_ID"
+	gatesPhaseHeader = "OBS_GATES_PHASE"
+)
+
+func jobStream(identity schema.Identity) string { return "PICKET_JOBS_" + identity.String() }
+
+func jobSubject(queue schema.Queue) string {
+	return jobPrefix + queue.Identity.String() + "." + token(queue.Name)
+}
+
+func replySubject(worker schema.Identity, dispatcher, kind string) string {
+	return replyPrefix + worker.String() + "." + dispatcher + "." + kind
+}
+
+func inboxPrefix(identity schema.Identity) string { return "_INBOX_" + identity.String() }
+
+// token makes a policy's name one token of a subject. No name holds a tilde.
+func token(name string) string { return strings.ReplaceAll(name, ".", "~") }
+
+// Permissions returns the subjects that an identity's NATS user may publish and
+// subscribe to. Only the administrator can make, change or purge a stream or a consumer.
+func Permissions(identity schema.Identity) (publish, subscribe []string) {
+	subscribe = []string{inboxPrefix(identity) + ".>"}
+	consume := func(stream string) []string {
+		return []string{
+			"$JS.API.CONSUMER.INFO." + stream + ".*", "$JS.API.CONSUMER.MSG.NEXT." + stream + ".*",
+			"$JS.ACK." + stream + ".>", "$JS.ACK.*.*." + stream + ".*.*.*.*.*.>",
+		}
+	}
+	switch identity.Role {
+	case schema.RoleAdmin:
+		return []string{"$JS.API.>"}, append(subscribe, presencePrefix+"*")
+	case schema.RoleDispatcher:
+		return []string{
+			recordSubject, jobPrefix + ">", cellPrefix + ">", evidencePrefix + ">", "*." + grantToken + ".*.*",
+			"$JS.API.STREAM.INFO.*", "$JS.API.STREAM.MSG.GET." + cellStream,
+			"$JS.API.STREAM.MSG.GET." + evidenceStream, "$JS.API.DIRECT.GET." + evidenceStream,
+		}, append(subscribe, replyPrefix+">", presencePrefix+"*")
+	case schema.RoleRecorder:
+		publish = []string{refusalSubject, parkedPrefix + "*"}
+		for _, stream := range []string{recordStream, refusalStream, parkedStream} {
+			publish = append(publish, consume(stream)...)
+		}
+		return publish, subscribe
+	}
+	return append(consume(jobStream(identity)), replyPrefix+identity.String()+".>", presencePrefix+identity.String()), subscribe
+}

@@ -1,0 +1,143 @@
+package bus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+const (
+	// A job goes to another worker this long after its worker's last sign of life.
+	jobAckWait  = 1500 * time.Millisecond
+	feedAckWait = 10 * time.Second
+)
+
+// Layout is what an administrator provisions. Sizes are limits in bytes: nothing is
+// evicted, so a full stream fails calls.
+type Layout struct {
+	Replicas  int   // default: 1
+	DiskBytes int64 // of each stream on disk; default: 8 GiB
+	JobBytes  int64 // of each worker identity's jobs, in memory; default: 256 MiB
+}
+
+func (l Layout) stream(name, subject string, retention jetstream.RetentionPolicy) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: name, Subjects: []string{subject}, Retention: retention, Discard: jetstream.DiscardNew,
+		Replicas: max(l.Replicas, 1), MaxBytes: cmp.Or(l.DiskBytes, 8<<30),
+	}
+}
+
+// Provision makes or upgrades the streams that every mesh has, and a position for each
+// sink. A sink that is no longer listed loses its position, or it would hold refusals for ever.
+func (c *Conn) Provision(ctx context.Context, layout Layout, sinks []string) error {
+	cells := layout.stream(cellStream, cellPrefix+">", jetstream.LimitsPolicy)
+	cells.MaxMsgsPerSubject, cells.AllowMsgTTL = 1, true
+	evidence := layout.stream(evidenceStream, evidencePrefix+">", jetstream.LimitsPolicy)
+	evidence.AllowMsgTTL, evidence.AllowDirect = true, true
+	for _, config := range []jetstream.StreamConfig{
+		cells, evidence,
+		layout.stream(refusalStream, refusalSubject, jetstream.InterestPolicy),
+		layout.stream(parkedStream, parkedPrefix+"*", jetstream.WorkQueuePolicy),
+		layout.stream(recordStream, recordSubject, jetstream.InterestPolicy),
+	} {
+		if err := c.makeStream(ctx, config); err != nil {
+			return err
+		}
+	}
+	err := errors.Join(c.makeFeed(ctx, recordStream, LedgerFeed, ""), c.makeFeed(ctx, recordStream, SinksFeed, ""))
+	keep := make([]string, len(sinks))
+	for i, sink := range sinks {
+		keep[i] = token(sink)
+		err = errors.Join(err, c.makeFeed(ctx, refusalStream, keep[i], ""), c.makeFeed(ctx, parkedStream, keep[i], parkedPrefix+keep[i]))
+	}
+	return errors.Join(err, c.dropFeedsBut(ctx, refusalStream, keep))
+}
+
+// ProvisionQueues makes or upgrades job queues. They live in memory: a job is worth
+// nothing once its caller has stopped waiting, and its input stays off the disk.
+func (c *Conn) ProvisionQueues(ctx context.Context, layout Layout, queues ...schema.Queue) error {
+	made := map[schema.Identity]bool{}
+	for _, queue := range queues {
+		config := layout.stream(jobStream(queue.Identity), jobPrefix+queue.Identity.String()+".*", jetstream.WorkQueuePolicy)
+		config.Storage, config.AllowMsgTTL, config.MaxBytes = jetstream.MemoryStorage, true, cmp.Or(layout.JobBytes, 256<<20)
+		config.MaxConsumers = 10_000
+		if !made[queue.Identity] {
+			if err := c.makeStream(ctx, config); err != nil {
+				return err
+			}
+			made[queue.Identity] = true
+		}
+		err := c.makeConsumer(ctx, config.Name, jetstream.ConsumerConfig{
+			Durable: token(queue.Name), FilterSubject: jobSubject(queue), AckWait: jobAckWait, MemoryStorage: true,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// provisionTimeout leaves a cluster time to elect a new stream's leader.
+const provisionTimeout = 20 * time.Second
+
+func (c *Conn) makeStream(ctx context.Context, config jetstream.StreamConfig) error {
+	ctx, cancel := context.WithTimeout(ctx, provisionTimeout)
+	defer cancel()
+	if _, err := c.js.CreateOrUpdateStream(ctx, config); err != nil {
+		return fmt.Errorf("making the stream %s: %w", config.Name, err)
+	}
+	return nil
+}
+
+func (c *Conn) makeFeed(ctx context.Context, stream, name, filter string) error {
+	return c.makeConsumer(ctx, stream, jetstream.ConsumerConfig{Durable: name, FilterSubject: filter, AckWait: feedAckWait})
+}
+
+func (c *Conn) makeConsumer(ctx context.Context, stream string, config jetstream.ConsumerConfig) error {
+	ctx, cancel := context.WithTimeout(ctx, provisionTimeout)
+	defer cancel()
+	config.AckPolicy, config.MaxAckPending, config.MaxWaiting = jetstream.AckExplicitPolicy, -1, 4096
+	if _, err := c.js.CreateOrUpdateConsumer(ctx, stream, config); err != nil {
+		return fmt.Errorf("making the consumer %s of %s: %w", config.Durable, stream, err)
+	}
+	return nil
+}
+
+func (c *Conn) dropFeedsBut(ctx context.Context, name string, keep []string) error {
+	stream, err := c.js.Stream(ctx, name)
+	if err != nil {
+		return err
+	}
+	feeds := stream.ConsumerNames(ctx)
+	for feed := range feeds.Name() {
+		if !slices.Contains(keep, feed) {
+			err = errors.Join(err, stream.DeleteConsumer(ctx, feed))
+		}
+	}
+	return errors.Join(err, feeds.Err())
+}
+
+// checkRecordStream makes sure that an acknowledged record is a kept one, as far as a
+// client can see. The server's sync_interval is not visible to it.
+func (c *Conn) checkRecordStream(ctx context.Context) error {
+	stream, err := c.js.Stream(ctx, recordStream)
+	if err != nil {
+		return fmt.Errorf("reading the stream %s (an administrator makes it with `picket provision`): %w", recordStream, err)
+	}
+	info := stream.CachedInfo()
+	config := info.Config
+	switch {
+	case config.Storage != jetstream.FileStorage || config.PersistMode == jetstream.AsyncPersistMode:
+		return fmt.Errorf("the stream %s does not write to disk before it acknowledges", recordStream)
+	case config.Discard != jetstream.DiscardNew || config.MaxAge != 0 || info.State.Consumers == 0:
+		return fmt.Errorf("the stream %s could drop records; run `picket provision`", recordStream)
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	attemptTimeout = 2 * time.Second
+	patience       = 8 * time.Second // outlasts a leader's election
+
+	// A batch stays small enough that neither its work nor its headers hold anyone up.
+	batchBytes = 256 << 10
+	batchItems = 256
+)
+
+// persist tries a request until JetStream answers it or the deadline passes. A request
+// whose answer was lost is made again, so it must be safe to repeat.
+func persist[T any](ctx context.Context, deadline time.Time, request func(context.Context) (T, error)) (T, error) {
+	attempt := func() (T, error) {
+		ctx, cancel := context.WithTimeout(ctx, min(attemptTimeout, time.Until(deadline)))
+		defer cancel()
+		return request(ctx)
+	}
+	answer, err := attempt()
+	if !isTransient(err) || time.Until(deadline) <= 0 {
+		return answer, err
+	}
+	return backoff.Retry(ctx, func() (T, error) {
+		answer, err := attempt()
+		if err != nil && !isTransient(err) {
+			err = backoff.Permanent(err)
+		}
+		return answer, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(max(time.Until(deadline), 1)))
+}
+
+func isTransient(err error) bool {
+	if answer, ok := errors.AsType[*jetstream.APIError](err); ok {
+		const notAvailable, tooManyRequests = 10008, 10167
+		return answer.ErrorCode == notAvailable || answer.ErrorCode == tooManyRequests
+	}
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, jetstream.ErrNoStreamResponse) ||
+		errors.Is(err, nats.ErrNoResponders) || errors.Is(err, nats.ErrReconnectBufExceeded)
+}
+
+// publish returns once JetStream has stored the message, at least once.
+func (c *Conn) publish(ctx context.Context, deadline time.Time, message *nats.Msg) error {
+	_, err := persist(ctx, deadline, func(ctx context.Context) (*jetstream.PubAck, error) {
+		return c.js.PublishMsg(ctx, message, jetstream.WithRetryAttempts(0))
+	})
+	if err != nil {
+		return fmt.Errorf("the bus did not take the message: %w", err)
+	}
+	return nil
+}
+
+// ttl is a Nats-TTL header that lasts until a time.
+func ttl(until time.Time) string {
+	return (max(time.Until(until), 0).Truncate(time.Second) + time.Second).String()
+}
+
+// batch is items that share one message, and so one fsync.
+type batch struct {
+	body         []byte
+	items        int
+	began        time.Time
+	deadline     int64  // the latest of its items'
+	jobs, phases []byte // what its guard jobs gate, for the headers
+
+	err    error
+	sent   chan struct{} // closed once err is known
+	failed chan struct{} // closed if err is not nil
+}
+
+// batcher sends one batch at a time. Whatever is added meanwhile shares the next, so
+// there is no timer: a lone item leaves at once, and batches grow with the load.
+type batcher struct {
+	send func(*batch) error
+	wake chan struct{}
+
+	mu      sync.Mutex
+	waiting []*batch
+}
+
+func newBatcher(ctx context.Context, send func(*batch) error) *batcher {
+	b := &batcher{send: send, wake: make(chan struct{}, 1)}
+	go b.run(ctx)
+	return b
+}
+
+// add has write append one item to the open batch, which it returns.
+func (b *batcher) add(write func(*batch)) *batch {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if n := len(b.waiting); n == 0 || b.waiting[n-1].items == batchItems || len(b.waiting[n-1].body) >= batchBytes {
+		b.waiting = append(b.waiting, newBatch())
+		select {
+		case b.wake <- struct{}{}:
+		default:
+		}
+	}
+	open := b.waiting[len(b.waiting)-1]
+	write(open)
+	open.items++
+	return open
+}
+
+var bodies = sync.Pool{New: func() any { return new([]byte) }}
+
+func newBatch() *batch {
+	return &batch{body: (*bodies.Get().(*[]byte))[:0], began: time.Now(), sent: make(chan struct{}), failed: make(chan struct{})}
+}
+
+func (b *batcher) run(ctx context.Context) {
+	for {
+		if next := b.take(); next != nil {
+			next.finish(b.send(next))
+			continue
+		}
+		select {
+		case <-b.wake:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (b *batcher) take() *batch {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.waiting) == 0 {
+		return nil
+	}
+	next := b.waiting[0]
+	b.waiting[0], b.waiting = nil, b.waiting[1:]
+	return next
+}
+
+func (b *batch) finish(err error) {
+	if body := b.body; cap(body) <= 2*batchBytes {
+		bodies.Put(&body)
+	}
+	if b.body, b.err = nil, err; err != nil {
+		close(b.failed)
+	}
+	close(b.sent)
+}

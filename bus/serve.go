@@ -1,0 +1,201 @@
+package bus
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+const (
+	heartbeat = jobAckWait / 3
+	// A pull ends before its jobs could be redelivered, so a worker that has
+	// frozen is not handed the same job twice.
+	pullLife = time.Second
+)
+
+// GuardHandler judges one guard job.
+type GuardHandler func(ctx context.Context, job *schema.GuardJob) schema.GuardReply
+
+// JobHandler runs one tool or agent. Its context ends at the job's deadline.
+type JobHandler func(ctx context.Context, job *schema.Job) schema.Result
+
+// ServeGuards judges a queue's guard jobs, up to concurrency messages at a time, until
+// ctx ends and the jobs in hand are done. A job may be delivered more than once.
+func (c *Conn) ServeGuards(ctx context.Context, queue schema.Queue, concurrency int, judge GuardHandler) error {
+	subject, work := jobSubject(queue), context.WithoutCancel(ctx)
+	return c.serve(ctx, queue, concurrency, func(signed []byte, _ *lease) {
+		jobs, _ := unpack[schema.GuardJob](c, c.keys, subject, signed, nil)
+		var replies []byte
+		for i := range jobs {
+			if job := &jobs[i]; time.Now().Before(job.Expiry()) {
+				reply := judge(work, job)
+				reply.Ticket, reply.Worker = job.Ticket, c.name
+				replies = schema.Append(replies, &reply)
+			}
+		}
+		if replies != nil {
+			c.reply(jobs[0].Sender, verdictsReply, replies)
+		}
+	})
+}
+
+// ServeJobs is [Conn.ServeGuards] for tools and agents. A job that is not repeatable
+// reaches the handler at most once across all workers.
+func (c *Conn) ServeJobs(ctx context.Context, queue schema.Queue, concurrency int, run JobHandler) error {
+	claims, grants, err := c.newClaimant()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = grants.Unsubscribe() }()
+	subject, work := jobSubject(queue), context.WithoutCancel(ctx)
+	return c.serve(ctx, queue, concurrency, func(signed []byte, lease *lease) {
+		jobs, _ := unpack[schema.Job](c, c.keys, subject, signed, nil)
+		if len(jobs) != 1 || !time.Now().Before(jobs[0].Expiry()) {
+			return
+		}
+		job := &jobs[0]
+		if job.MustClaim {
+			repeat, won := claims.claim(job)
+			if !won {
+				return
+			}
+			lease.onBeat.Store(&repeat)
+		}
+		ctx, cancel := context.WithDeadline(work, job.Expiry())
+		defer cancel()
+		result := schema.Result{Status: schema.Unrunnable, Message: "its deadline passed before it could start"}
+		if ctx.Err() == nil {
+			result = run(ctx, job)
+		}
+		result.Ticket = job.Ticket
+		c.reply(job.Sender, resultReply, schema.Append(nil, result.WithinLimit()))
+	})
+}
+
+// reply goes over core NATS. One that is lost is made up for by a redelivery or a timeout.
+func (c *Conn) reply(dispatcher, kind string, body []byte) {
+	subject := replySubject(c.identity, dispatcher, kind)
+	if err := c.nats.Publish(subject, c.keys.Sign(subject, body)); err != nil {
+		slog.Warn("could not reply to a dispatcher", "error", err)
+	}
+}
+
+// serve asks only for as many messages as it has free hands, so a busy worker hoards nothing.
+func (c *Conn) serve(ctx context.Context, queue schema.Queue, concurrency int, handle func([]byte, *lease)) error {
+	busy := make(chan struct{}, concurrency)
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { c.announce(ctx, queue, busy) })
+
+	var consumer jetstream.Consumer
+	for trouble := (outage{queue: queue}); ; {
+		select {
+		case busy <- struct{}{}: // waits for a free hand
+			<-busy
+		case <-ctx.Done():
+			return nil
+		}
+		var err error
+		if consumer == nil {
+			consumer, err = c.js.Consumer(ctx, jobStream(queue.Identity), token(queue.Name))
+		}
+		if err == nil {
+			err = pull(ctx, consumer, concurrency-len(busy), func(message jetstream.Msg) {
+				busy <- struct{}{}
+				running.Go(func() {
+					lease := newLease(message)
+					handle(message.Data(), lease)
+					lease.end()
+					<-busy
+				})
+			})
+		}
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // being stopped is no fault
+		}
+		if trouble.note(err); err != nil {
+			consumer = nil
+			pause(ctx, 100*time.Millisecond)
+		}
+	}
+}
+
+func pull(ctx context.Context, consumer jetstream.Consumer, count int, start func(jetstream.Msg)) error {
+	ctx, cancel := context.WithTimeout(ctx, pullLife)
+	defer cancel()
+	fetched, err := consumer.Fetch(count, jetstream.FetchContext(ctx))
+	if err != nil {
+		return err
+	}
+	for message := range fetched.Messages() {
+		start(message)
+	}
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // the pull ran out, with or without the server saying so
+	}
+	return fetched.Error()
+}
+
+// outage logs once that a queue cannot be read, when that has lasted.
+type outage struct {
+	queue  schema.Queue
+	since  time.Time
+	logged bool
+}
+
+func (o *outage) note(err error) {
+	switch {
+	case err == nil:
+		*o = outage{queue: o.queue}
+	case o.since.IsZero():
+		o.since = time.Now()
+	case !o.logged && time.Since(o.since) > 3*time.Second:
+		o.logged = true
+		slog.Warn("cannot read a queue; if it is new, an administrator makes it with `picket provision`",
+			"queue", jobSubject(o.queue), "error", err)
+	}
+}
+
+// lease keeps a message from being redelivered while this process works on it.
+type lease struct {
+	message jetstream.Msg
+	onBeat  atomic.Pointer[func()]
+
+	mu    sync.Mutex
+	timer *time.Timer // nil once ended
+}
+
+func newLease(message jetstream.Msg) *lease {
+	l := &lease{message: message}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.timer = time.AfterFunc(heartbeat, l.beat)
+	return l
+}
+
+func (l *lease) beat() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer == nil {
+		return
+	}
+	_ = l.message.InProgress() // if this is lost the job is delivered twice, which is safe
+	if also := l.onBeat.Load(); also != nil {
+		(*also)()
+	}
+	l.timer.Reset(heartbeat)
+}
+
+func (l *lease) end() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.timer.Stop()
+	l.timer = nil
+	_ = l.message.Ack() // likewise
+}

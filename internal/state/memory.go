@@ -1,0 +1,80 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Memory is a [Store] for one process, on which policies and Go guards are tested.
+// Nothing in it expires. The zero Memory is ready to use.
+type Memory struct {
+	mu       sync.Mutex
+	revision uint64
+	cells    map[Key]Cell
+	journals map[Key][][]byte
+}
+
+// Get implements [Store].
+func (m *Memory) Get(_ context.Context, key Key) (Cell, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.cells[key], nil
+}
+
+// Swap implements [Store].
+func (m *Memory) Swap(_ context.Context, key Key, revision uint64, value []byte, _ time.Time) (uint64, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.cells[key].Revision != revision {
+		return 0, ErrConflict
+	}
+	if m.cells == nil {
+		m.cells = map[Key]Cell{}
+	}
+	m.revision++
+	m.cells[key] = Cell{value, m.revision}
+	return m.revision, nil
+}
+
+// Scan implements [Store].
+func (m *Memory) Scan(_ context.Context, space string, after uint64, visit func([]byte)) (uint64, error) {
+	m.mu.Lock()
+	var found []Cell
+	for key, cell := range m.cells {
+		if key.Space == space && cell.Revision > after {
+			found = append(found, cell)
+		}
+	}
+	last := m.revision
+	m.mu.Unlock()
+	slices.SortFunc(found, func(a, b Cell) int { return cmp.Compare(a.Revision, b.Revision) })
+	for _, cell := range found {
+		visit(cell.Value)
+	}
+	return last, nil
+}
+
+// Append implements [Store].
+func (m *Memory) Append(_ context.Context, key Key, entry []byte, _ time.Time) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.journals == nil {
+		m.journals = map[Key][][]byte{}
+	}
+	m.journals[key] = append(m.journals[key], entry)
+	return nil
+}
+
+// Read implements [Store].
+func (m *Memory) Read(_ context.Context, key Key, visit func([]byte)) error {
+	m.mu.Lock()
+	entries := m.journals[key]
+	m.mu.Unlock()
+	for _, entry := range entries {
+		visit(entry)
+	}
+	return nil
+}

@@ -1,0 +1,36 @@
+// Package state is what dispatchers share: cells that change by compare-and-set and
+// expire, and journals that only grow. Caps, budgets, corrections, approvals,
+// idempotency keys and ended flows are all cells; evidence is a journal.
+package state
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Key names a cell or a journal. Both parts are letters and digits only.
+type Key struct{ Space, Name string }
+
+// Cell is a key's value at one revision. The zero Cell is a key with no value.
+type Cell struct {
+	Value    []byte
+	Revision uint64 // rises across all keys
+}
+
+// ErrConflict reports that a cell is no longer at the revision that was read.
+var ErrConflict = errors.New("the cell has changed")
+
+// Store keeps state durably. Every read sees every write that finished before it.
+type Store interface {
+	Get(ctx context.Context, key Key) (Cell, error)
+	// Swap stores value if the cell is still at revision, and returns the new one.
+	Swap(ctx context.Context, key Key, revision uint64, value []byte, expires time.Time) (uint64, error)
+	// Scan visits the cells of a space whose revision is above after, oldest first,
+	// and returns the revision to go on from.
+	Scan(ctx context.Context, space string, after uint64, visit func(value []byte)) (uint64, error)
+
+	Append(ctx context.Context, key Key, entry []byte, expires time.Time) error
+	// Read visits a journal's entries, oldest first.
+	Read(ctx context.Context, key Key, visit func(entry []byte)) error
+}

@@ -1,0 +1,166 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+const (
+	updateTimeout = 10 * time.Second
+	// The last known cell of a key saves a read before each write. It is only ever a
+	// guess: a write checks its revision, and a change that writes nothing reads afresh.
+	remembered        = 4096
+	largestRemembered = 4096
+)
+
+// Table is one space of cells, each a T kept as JSON.
+type Table[T any] struct {
+	store Store
+	space string
+	known *lru.Cache[string, Cell]
+
+	mu      sync.Mutex
+	waiting map[string][]*change[T] // has a key while a write to it is in flight
+}
+
+type change[T any] struct {
+	apply   func(*T)
+	expires time.Time
+	done    chan error
+}
+
+// NewTable returns the table of a space.
+func NewTable[T any](store Store, space string) *Table[T] {
+	known, _ := lru.New[string, Cell](remembered) // the size is positive
+	return &Table[T]{store: store, space: space, known: known, waiting: map[string][]*change[T]{}}
+}
+
+// Get returns a cell's value, or the zero T.
+func (t *Table[T]) Get(ctx context.Context, name string) (value T, err error) {
+	cell, err := t.store.Get(ctx, Key{t.space, name})
+	if err != nil {
+		return value, err
+	}
+	return decode[T](cell.Value)
+}
+
+// Scan visits the values written after a revision, and returns the revision to go on from.
+func (t *Table[T]) Scan(ctx context.Context, after uint64, visit func(T)) (uint64, error) {
+	return t.store.Scan(ctx, t.space, after, func(data []byte) {
+		if value, err := decode[T](data); err == nil {
+			visit(value)
+		}
+	})
+}
+
+// Update changes a cell atomically. apply may run several times, and only its last run
+// counts. Changes that queue while a write is in flight share the next one, so a hot
+// key costs one fsync for many calls. Update cannot be cancelled, since a caller must
+// learn whether its change was made.
+func (t *Table[T]) Update(name string, expires time.Time, apply func(*T)) error {
+	mine := &change[T]{apply, expires, make(chan error, 1)}
+	t.mu.Lock()
+	queue, busy := t.waiting[name]
+	t.waiting[name] = append(queue, mine)
+	t.mu.Unlock()
+	if !busy && t.writeWaiting(name) {
+		go func() {
+			for t.writeWaiting(name) { //nolint:revive // the work is in the condition
+			}
+		}()
+	}
+	return <-mine.done
+}
+
+// writeWaiting writes the changes that wait on a key, and reports whether more came.
+func (t *Table[T]) writeWaiting(name string) (more bool) {
+	t.mu.Lock()
+	changes := t.waiting[name]
+	t.waiting[name] = nil
+	t.mu.Unlock()
+
+	err := t.write(name, changes)
+	for _, c := range changes {
+		c.done <- err
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if more = len(t.waiting[name]) > 0; !more {
+		delete(t.waiting, name)
+	}
+	return more
+}
+
+func (t *Table[T]) write(name string, changes []*change[T]) error {
+	ctx, cancel := context.WithTimeout(context.Background(), updateTimeout)
+	defer cancel()
+	key := Key{t.space, name}
+	cell, _ := t.known.Get(name)
+	for try := 0; ; try++ {
+		next, expires, err := applyAll(cell.Value, changes)
+		if err != nil {
+			return err
+		}
+		if next == nil && try > 0 {
+			t.remember(name, cell)
+			return nil
+		}
+		if next != nil {
+			revision, err := t.store.Swap(ctx, key, cell.Revision, next, expires)
+			if err == nil {
+				t.remember(name, Cell{next, revision})
+			}
+			if !errors.Is(err, ErrConflict) {
+				return err
+			}
+		}
+		if try > 1 { // replicas that keep colliding fall out of step
+			time.Sleep(rand.N(time.Duration(min(try, 20)) * 200 * time.Microsecond))
+		}
+		if cell, err = t.store.Get(ctx, key); err != nil {
+			return err
+		}
+	}
+}
+
+func (t *Table[T]) remember(name string, cell Cell) {
+	if len(cell.Value) > largestRemembered {
+		cell = Cell{}
+	}
+	t.known.Add(name, cell)
+}
+
+// applyAll returns the value after all the changes, or nil if they changed nothing.
+func applyAll[T any](data []byte, changes []*change[T]) (next []byte, expires time.Time, err error) {
+	value, err := decode[T](data)
+	if err == nil && data == nil {
+		data, err = json.Marshal(value, json.Deterministic(true))
+	}
+	if err != nil {
+		return nil, expires, err
+	}
+	for _, c := range changes {
+		if c.apply(&value); c.expires.After(expires) {
+			expires = c.expires
+		}
+	}
+	if next, err = json.Marshal(value, json.Deterministic(true)); err != nil || bytes.Equal(next, data) {
+		return nil, expires, err
+	}
+	return next, expires, nil
+}
+
+func decode[T any](data []byte) (value T, err error) {
+	if data != nil {
+		err = json.Unmarshal(data, &value)
+	}
+	return value, err
+}

@@ -1,0 +1,67 @@
+package schema
+
+import (
+	"encoding/hex"
+	"errors"
+	"time"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/scope"
+)
+
+// Expiry returns the job's deadline.
+func (e *Envelope) Expiry() time.Time { return time.UnixMicro(e.Deadline) }
+
+// Snapshot returns what a guard or a tool may know of the job.
+func (e *Envelope) Snapshot() (guardrails.Snapshot, error) {
+	attributes, badAttributes := ParseOptional(e.Attributes)
+	bound, badScope := ParseOptional(e.Scope)
+	bindings, badBindings := scope.Parse(bound)
+	return guardrails.Snapshot{
+		JobID: e.JobID, FlowID: e.FlowID, ParentFlowID: e.ParentFlowID, Agent: e.Agent, Principal: e.Principal,
+		Attributes: attributes, Scope: bindings, Tool: e.Tool, Time: time.UnixMicro(e.Time),
+	}, errors.Join(badAttributes, badScope, badBindings)
+}
+
+// Traceparent returns the W3C header for work done under a guard job's or a tool job's
+// id, or "" if the caller sent none.
+func (e *Envelope) Traceparent(id string) string {
+	if e.TraceID == "" {
+		return ""
+	}
+	span, flags := SpanID(id), "-00"
+	if e.Sampled {
+		flags = "-01"
+	}
+	return "00-" + e.TraceID + "-" + hex.EncodeToString(span[:]) + flags
+}
+
+// ParseOptional parses a JSON field of a message. No bytes are the absent value.
+func ParseOptional(text []byte) (jsonv.Value, error) {
+	if len(text) == 0 {
+		return jsonv.Value{}, nil
+	}
+	return jsonv.Parse(text)
+}
+
+// WithinLimit returns the result, or its failure if its output is over [MaxBody].
+func (r *Result) WithinLimit() *Result {
+	if len(r.Output) > MaxBody {
+		return &Result{Ticket: r.Ticket, Status: Unreadable, Message: "its result is larger than 4 MiB"}
+	}
+	return r
+}
+
+// Evidence returns a journal's calls as guards read them.
+func Evidence(calls []JournalEntry) (evidence []guardrails.Evidence, err error) {
+	for _, call := range calls {
+		input, badInput := ParseOptional(call.Input)
+		result, badResult := ParseOptional(call.Result)
+		if err := errors.Join(badInput, badResult); err != nil {
+			return nil, err
+		}
+		evidence = append(evidence, guardrails.Evidence{Tool: call.Tool, Status: call.Status, Input: input, Result: result})
+	}
+	return evidence, nil
+}

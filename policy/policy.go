@@ -3,11 +3,16 @@
 package policy
 
 import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/picketmesh/picket/guardrails"
 	"github.com/picketmesh/picket/guardrails/expr"
 	"github.com/picketmesh/picket/guardrails/shape"
+	"github.com/picketmesh/picket/internal/yamlfile"
 	"github.com/picketmesh/picket/schema"
 	"github.com/picketmesh/picket/scope"
 )
@@ -24,6 +29,8 @@ type Policy struct {
 	Servers  map[string]schema.MCPServer
 	Sinks    map[string]*Sink
 	Warnings []Fault
+
+	sources *sources
 }
 
 // Tool is a tool, with the rules that match it merged in.
@@ -59,6 +66,7 @@ type Agent struct {
 	Timeout      time.Duration // of one run
 	Queue        schema.Queue
 	Loop         []byte // a schema.Loop as JSON; nil for an agent that runs elsewhere
+	Position     Position
 }
 
 // Contract is an agent's `guardrails`, with defaults filled in.
@@ -112,13 +120,38 @@ type Guard struct {
 }
 
 // Position is a place in a policy file. Lines and columns count from one.
-type Position struct {
-	File         string
-	Line, Column int
-}
+type Position = yamlfile.Position
 
 // Fault is one mistake in a policy: what it is, and how to fix it.
-type Fault struct {
-	Position
-	Message string
+type Fault = yamlfile.Fault
+
+// Faults is the error of a load: every mistake, sorted by position and printed one a line.
+type Faults = yamlfile.Faults
+
+// All yields the guards of every seat.
+func (g Guards) All() iter.Seq[*Guard] {
+	return slices.Values(slices.Concat(g.Before, g.Prompt, g.Validation, g.Output))
+}
+
+// Queues returns every queue that the policy sends jobs to, sorted and each once.
+func (p *Policy) Queues() []schema.Queue {
+	queues := map[schema.Queue]bool{}
+	add := func(own schema.Queue, guards Guards) {
+		queues[own] = true
+		for guard := range guards.All() {
+			queues[guard.Queue] = true
+		}
+	}
+	for _, tool := range p.Tools {
+		add(tool.Queue, tool.Guards)
+	}
+	for _, agent := range p.Agents {
+		add(agent.Queue, agent.Guards)
+		if verifier := agent.Contract.Verifier; verifier != nil {
+			queues[verifier.Queue] = true
+		}
+	}
+	return slices.SortedFunc(maps.Keys(queues), func(a, b schema.Queue) int {
+		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Name, b.Name))
+	})
 }

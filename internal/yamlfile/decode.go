@@ -19,6 +19,9 @@ type Source struct {
 	Node *Node `json:"-"`
 }
 
+// At is [Node.At] of that node.
+func (s *Source) At(keys ...string) Position { return s.Node.At(keys...) }
+
 func (s *Source) setSource(n *Node) { s.Node = n }
 
 // Decode stores a node in the value that into points to, and reports whether that went

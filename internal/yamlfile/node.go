@@ -58,6 +58,14 @@ func (n *Node) Without(drop func(member *Node) bool) *Node {
 	return &less
 }
 
+// With returns an object with this member in place of any that had the key.
+func (n *Node) With(key string, value *Node) *Node {
+	more, member := n.Without(func(old *Node) bool { return old.Key.Text == key }), *value
+	member.Key = &Node{Position: value.Position, Kind: jsonv.String, Text: key}
+	more.Items = append(more.Items, &member)
+	return more
+}
+
 // JSON returns the node as a JSON value. Numbers keep their digits, and keys their order.
 func (n *Node) JSON() jsonv.Value {
 	if n == nil {

@@ -20,6 +20,9 @@ import (
 // MaxSize is the most bytes that a file may hold, also once its aliases are expanded.
 const MaxSize = 32 << 20
 
+// maxDepth leaves room below jsonv.MaxDepth for the messages that carry parts of a file.
+const maxDepth = 100
+
 // Text returns a file's content as UTF-8 with no byte order mark and with LF line endings.
 // It reads UTF-16 that has a mark. A file that is not text is a fault, and gives false.
 func Text(file string, content []byte, faults *Faults) (string, bool) {
@@ -217,8 +220,8 @@ func (p *parser) finish(n *Node) *Node {
 	switch {
 	case n.size > MaxSize:
 		p.giveUp(n.Position, tooLarge, MaxSize>>20)
-	case n.depth >= jsonv.MaxDepth:
-		p.giveUp(n.Position, "this nests deeper than %d levels; flatten it", jsonv.MaxDepth)
+	case n.depth > maxDepth:
+		p.giveUp(n.Position, "this nests deeper than %d levels; flatten it", maxDepth)
 	case !utf8.ValidString(n.Text):
 		p.giveUp(n.Position, "this text is not valid Unicode; check its escapes")
 	case n.Kind == jsonv.Number:

@@ -1,0 +1,284 @@
+package policy
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/guardrails/builtin"
+	"github.com/picketmesh/picket/guardrails/expr"
+	"github.com/picketmesh/picket/guardrails/shape"
+	"github.com/picketmesh/picket/internal/yamlfile"
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/schema"
+	"github.com/picketmesh/picket/scope"
+)
+
+const (
+	defaultGuardTimeout = guardrails.Duration(10 * time.Second)
+
+	useCustom = "custom"
+	useCap    = "cap"
+)
+
+var commonKeys = yamlfile.Fields(reflect.TypeFor[guardEntry]())
+
+// guardCache holds what guards share in one load. Large policies repeat their entries.
+type guardCache struct {
+	built      map[string]compiled[guardrails.Guard]
+	conditions map[string]compiled[*expr.Expr]
+	meters     map[string]int    // how many entries so far had this description
+	caps       map[string]*Guard // the first of each name
+	misread    map[*Guard]int    // for how many tools a rule's guard had a fault
+}
+
+func newGuardCache() guardCache {
+	return guardCache{map[string]compiled[guardrails.Guard]{}, map[string]compiled[*expr.Expr]{}, map[string]int{}, map[string]*Guard{}, map[*Guard]int{}}
+}
+
+// compileGuards reads a `guards` mapping, leaving out the entries that have faults.
+func (l *loader) compileGuards(n *node, owner string, seats []guardrails.Seat) (guards []*Guard) {
+	if n == nil {
+		return nil
+	}
+	if yamlfile.Decode(n, &l.faults, new(map[string][]*node)); !n.Is(jsonv.Object) {
+		return nil
+	}
+	for _, list := range n.Items {
+		switch seat := guardrails.Seat(list.Key.Text); {
+		case !slices.Contains(guardrails.Seats, seat):
+			l.faults.Add(list.Key.Position, "unknown seat %q; %s", seat, yamlfile.Suggest(string(seat), seatNames(seats), ""))
+		case !slices.Contains(seats, seat):
+			l.faults.Add(list.Key.Position, "only agents have a %s seat; move these guards to an agent", seat)
+		case list.Is(jsonv.Array):
+			for _, entry := range list.Items {
+				if guard := l.compileGuard(entry, owner, seat); guard != nil {
+					guards = append(guards, guard)
+				}
+			}
+		}
+	}
+	return guards
+}
+
+func seatNames(seats []guardrails.Seat) []string {
+	names := make([]string, len(seats))
+	for i, seat := range seats {
+		names[i] = string(seat)
+	}
+	return names
+}
+
+// settingsOf returns a pointer to the settings of the guard that an entry uses, or nil after a fault.
+func (l *loader) settingsOf(n *node, seat guardrails.Seat) any {
+	use := n.Get("use")
+	if !use.Is(jsonv.String) {
+		l.faults.Add(n.At("use"), "this does not say which guard it is; write it like {use: secrets}")
+		return nil
+	}
+	if use.Text == useCustom {
+		return new(customSettings)
+	}
+	spec, found := builtin.Find(use.Text)
+	switch {
+	case !found:
+		known := []string{useCustom}
+		for _, spec := range builtin.Specs {
+			known = append(known, spec.Use)
+		}
+		l.faults.Add(use.Position, "unknown guard %q; %s", use.Text, yamlfile.Suggest(use.Text, known, "for a Go guard, write use: custom"))
+	case !slices.Contains(spec.Seats, seat):
+		l.faults.Add(use.Position, "%s cannot sit in the %s seat; move it to %s", spec.Use, seat, strings.Join(seatNames(spec.Seats), " or "))
+	default:
+		return spec.New()
+	}
+	return nil
+}
+
+func (l *loader) compileGuard(n *node, owner string, seat guardrails.Seat) *Guard {
+	settings := l.settingsOf(n, seat)
+	if settings == nil {
+		return nil
+	}
+	var entry guardEntry
+	decoded := yamlfile.Decode(n, &l.faults, &entry, settings)
+	own := n.Without(func(member *node) bool {
+		return member.Is(jsonv.Null) || slices.ContainsFunc(commonKeys, func(f yamlfile.Field) bool { return f.Key == member.Key.Text })
+	})
+	if entry.Use == shape.Spec.Use && decoded {
+		source := l.schemaSource(n.Get("schema"))
+		if decoded = l.compileSchema(source) != nil; decoded {
+			own = own.With("schema", source)
+		}
+	}
+	pool := l.pool(entry.Pool, n)
+	guard := &Guard{
+		Entry: guardrails.Entry{
+			Use: entry.Use, Name: cmp.Or(entry.Name, entry.Use), Seat: seat,
+			Shadow: entry.Mode == "shadow", Timeout: cmp.Or(entry.Timeout, defaultGuardTimeout),
+		},
+		Queue: schema.GuardQueue(pool), Scope: l.guardScope(entry.Scope), When: l.condition(entry.When, seat), Position: n.Position,
+	}
+	if custom, ok := settings.(*customSettings); ok {
+		guard.Queue, guard.Judge = schema.CustomGuardQueue(pool, entry.Name), custom.Judge
+		guard.Reads.Evidence = seat == guardrails.SeatValidation
+		l.checkCustom(entry, custom, n)
+	} else if guard.Config = own.JSON(); decoded {
+		l.build(guard, n)
+	}
+	if len(entry.Name) > 128 || strings.ContainsFunc(entry.Name, unicode.IsControl) {
+		l.faults.Add(n.At("name"), "a guard's name goes into every record; keep it to one line of at most 128 bytes")
+	}
+	if guard.When != nil {
+		when := guard.When.Reads()
+		guard.Reads = guardrails.Reads{
+			Input:  slices.Concat(guard.Reads.Input, when.Input),
+			Lookup: guard.Reads.Lookup || when.Lookup, Evidence: guard.Reads.Evidence || when.Evidence,
+		}
+	}
+	l.setMeter(guard, entry, owner, n)
+	return guard.sealed()
+}
+
+func (g *Guard) sealed() *Guard {
+	g.Definition = marshal(g.Entry)
+	g.Key = shortHash(g.Definition)
+	return g
+}
+
+func shortHash(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:16])
+}
+
+func (l *loader) checkCustom(entry guardEntry, custom *customSettings, n *node) {
+	if entry.Name == "" {
+		l.faults.Add(n.Position, "a custom guard needs a name; add the one that its Go worker serves")
+	} else {
+		l.checkName("custom guard", entry.Name, n.At("name"))
+	}
+	if custom.Judge != "" && l.written.Agents[custom.Judge] == nil {
+		l.unknown(n.At("judge"), "agent", custom.Judge, l.agentNames, "agents")
+	}
+}
+
+// build checks a built-in guard by making it just as a worker will.
+func (l *loader) build(guard *Guard, n *node) {
+	key := guard.Use + " " + string(guard.Seat) + " " + guard.Config.String()
+	result, known := l.guards.built[key]
+	if !known {
+		result.value, result.err = builtin.Build(guard.Entry)
+		result.value.Func = nil
+		l.guards.built[key] = result
+	}
+	guard.Quick, guard.Reads = result.value.Quick, result.value.Reads
+	l.noteSettings(result.err, n)
+}
+
+func (l *loader) noteSettings(err error, n *node) {
+	if joined, ok := errors.AsType[interface {
+		error
+		Unwrap() []error
+	}](err); ok {
+		for _, each := range joined.Unwrap() {
+			l.noteSettings(each, n)
+		}
+	} else if setting, ok := errors.AsType[*guardrails.ConfigError](err); ok {
+		l.faults.Add(n.At(setting.Key), "%s", oneLine(setting.Error()))
+	} else if err != nil {
+		l.faults.Add(n.At(), "%s", oneLine(err.Error()))
+	}
+}
+
+func (l *loader) condition(n *node, seat guardrails.Seat) *expr.Expr {
+	var source string
+	if n == nil || !yamlfile.Decode(n, &l.faults, &source) {
+		return nil
+	}
+	key := string(seat) + " " + source
+	result, known := l.guards.conditions[key]
+	if !known {
+		result.value, result.err = expr.Condition(source, seat)
+		l.guards.conditions[key] = result
+	}
+	if result.err != nil {
+		l.faults.Add(n.Position, "when: %s", oneLine(result.err.Error()))
+		return nil
+	}
+	return result.value
+}
+
+func (l *loader) guardScope(n *node) scope.Bindings {
+	if n == nil || !yamlfile.Decode(n, &l.faults, new(map[string]*node)) {
+		return nil
+	}
+	bindings, _ := scope.Parse(n.JSON()) // it is an object
+	for _, member := range n.Items {
+		// Unlike a flow, a guard may name a refining axis alone.
+		if axis := member.Key.Text; l.checkAxis(axis, member.Key.Position) {
+			if err := (scope.Axes{axis: {Match: l.Axes[axis].Match}}).Check(scope.Bindings{axis: bindings[axis]}); err != nil {
+				l.faults.Add(member.At(), "%v", err)
+			}
+		}
+	}
+	return bindings
+}
+
+// setMeter describes an entry by what it counts, so that editing its limit or its
+// neighbours does not hand out a fresh allowance.
+func (l *loader) setMeter(guard *Guard, entry guardEntry, owner string, n *node) {
+	if entry.Name == "" {
+		// A trial entry in shadow does not take the place of the one in force.
+		description := fmt.Sprintf("%q %q %t %q %q %q %s", owner, guard.Use, guard.Shadow, oneLine(entry.When.JSON().Text()),
+			oneLine(guard.Config.Get("sum").Text()), oneLine(guard.Config.Get("per").Text()), window(guard))
+		l.guards.meters[description]++
+		guard.Meter = "entry:" + shortHash(fmt.Append(nil, description, " ", l.guards.meters[description]))
+		return
+	}
+	guard.Meter = "name:" + entry.Name
+	if guard.Use != useCap {
+		return
+	}
+	if first := l.guards.caps[entry.Name]; first == nil {
+		l.guards.caps[entry.Name] = guard
+	} else if window(first) != window(guard) {
+		l.faults.Add(n.At("window"), "the cap %q shares its meter with the one at %s, whose window is %s; use the same window, or another name",
+			entry.Name, first.Position, first.Config.Get("window").Text())
+	}
+}
+
+func window(guard *Guard) time.Duration {
+	length, _ := time.ParseDuration(guard.Config.Get("window").Text()) // zero if it has none
+	return length
+}
+
+// checkReads holds what the guards read against what a call of their owner has.
+func (l *loader) checkReads(guards Guards, owner string, input *shape.Schema, lookups int) {
+	const mostOwners = 5 // a rule may match thousands
+	for guard := range guards.All() {
+		if l.guards.misread[guard] >= mostOwners {
+			continue
+		}
+		before := len(l.faults)
+		for _, path := range guard.Reads.Input {
+			l.checkField(guard.Position, "guard "+guard.Name, path, owner, input)
+		}
+		switch {
+		case guard.Reads.Lookup && lookups == 0:
+			l.faults.Add(guard.Position, "guard %s reads lookup, but %s has no via claim; add one, or read input", guard.Name, owner)
+		case guard.Reads.Lookup && lookups > 1:
+			l.faults.Add(guard.Position, "guard %s reads lookup, but %s makes %d different lookups; give its via claims the same tool and with", guard.Name, owner, lookups)
+		}
+		if len(l.faults) > before {
+			l.guards.misread[guard]++
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package policy
+
+import (
+	"iter"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/scope"
+)
+
+// rule is what an entry under `rules` gives to all that it matches.
+type rule struct {
+	guards    []*Guard
+	claims    []writtenClaim
+	hasClaims bool
+}
+
+type ruleIndex struct{ byTool, byAgent map[string][]*rule }
+
+func (l *loader) compileRules() ruleIndex {
+	index := ruleIndex{map[string][]*rule{}, map[string][]*rule{}}
+	for _, entry := range l.written.Rules {
+		seats := guardrails.Seats
+		switch {
+		case len(entry.Tools)+len(entry.Agents) == 0:
+			l.faults.Add(entry.At(), `this rule is for nothing; add tools: ["*"] or agents: ["*"], or name some`)
+		case len(entry.Tools) == 0 && entry.Claims != nil:
+			l.faults.Add(entry.At("claims"), "only tools have claims; add tools to this rule, or remove claims")
+		case len(entry.Agents) == 0:
+			seats = toolSeats
+		}
+		owner := "rule " + strings.Join(slices.Sorted(slices.Values(entry.Tools)), ",") + " " + strings.Join(slices.Sorted(slices.Values(entry.Agents)), ",")
+		r := &rule{guards: l.compileGuards(entry.Guards, owner, seats), claims: l.readClaims(entry.Claims), hasClaims: entry.Claims != nil}
+		for _, name := range l.match("tool", entry.Tools, entry.Node.Get("tools"), l.toolNames) {
+			index.byTool[name] = append(index.byTool[name], r)
+		}
+		for _, name := range l.match("agent", entry.Agents, entry.Node.Get("agents"), l.agentNames) {
+			index.byAgent[name] = append(index.byAgent[name], r)
+		}
+	}
+	return index
+}
+
+// match returns the names, of a sorted list, that any of the patterns matches. A glob that
+// matches nothing warns. An unknown name is a fault, since its guards would be lost.
+func (l *loader) match(what string, patterns []string, list *node, known []string) (matched []string) {
+	for pattern, at := range listed(patterns, list) {
+		if !isGlob(pattern) {
+			if _, found := slices.BinarySearch(known, pattern); found {
+				matched = append(matched, pattern)
+			} else {
+				l.unknown(at, what, pattern, known, what+"s")
+			}
+			continue
+		}
+		if _, err := path.Match(pattern, ""); err != nil {
+			l.faults.Add(at, "%q is not a glob; write one like github_* or *", pattern)
+			continue
+		}
+		before := len(matched)
+		for _, name := range known {
+			if fits, _ := path.Match(pattern, name); fits {
+				matched = append(matched, name)
+			}
+		}
+		if len(matched) == before {
+			l.warnings.Add(at, "%q matches no %s; correct it or remove it", pattern, what)
+		}
+	}
+	slices.Sort(matched)
+	return slices.Compact(matched)
+}
+
+func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }
+
+// listed yields the texts of a decoded list with their positions, less those that did not decode.
+func listed(texts []string, list *node) iter.Seq2[string, Position] {
+	return func(yield func(string, Position) bool) {
+		for i, text := range texts {
+			if list.Items[i].Is(jsonv.String) && !yield(text, list.Items[i].Position) {
+				return
+			}
+		}
+	}
+}
+
+func (l *loader) compileAxes() {
+	for name, entry := range l.written.Axes {
+		l.Axes[name] = scope.Axis{Match: scope.Match(strings.TrimPrefix(entry.Match, "exact"))}
+	}
+	for _, name := range names(l.written.Axes) {
+		entry := l.written.Axes[name]
+		switch {
+		case entry.Refines == "" || !l.checkAxis(entry.Refines, entry.At("refines")):
+		case entry.Refines == name || slices.Contains(l.ancestors(entry.Refines), name):
+			l.faults.Add(entry.At("refines"), "%s refines itself by way of %s; remove one refines from the circle", name, entry.Refines)
+		default:
+			l.Axes[name] = scope.Axis{Refines: entry.Refines, Match: l.Axes[name].Match}
+		}
+	}
+}
+
+func (l *loader) checkAxis(name string, at Position) bool {
+	_, declared := l.Axes[name]
+	if !declared {
+		l.unknown(at, "axis", name, names(l.Axes), "axes")
+	}
+	return declared
+}
+
+func (l *loader) ancestors(axis string) (all []string) {
+	for parent := l.Axes[axis].Refines; parent != ""; parent = l.Axes[parent].Refines {
+		all = append(all, parent)
+	}
+	return all
+}

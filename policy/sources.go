@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/picketmesh/picket/internal/yamlfile"
+)
+
+// sources is a load's only way to the file system. It remembers what it saw there, so
+// that [Watch] can tell when a load would see something else.
+type sources struct {
+	overlay map[string][]byte   // by absolute path
+	files   map[string]digest   // every file asked for; the zero digest if it could not be read
+	globs   map[string][]string // every pattern, and what it matched
+}
+
+type digest [sha256.Size]byte
+
+func newSources(overlay map[string][]byte) *sources {
+	s := &sources{overlay: map[string][]byte{}, files: map[string]digest{}, globs: map[string][]string{}}
+	for path, content := range overlay {
+		s.overlay[absolute(path)] = content
+	}
+	return s
+}
+
+func absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil {
+		return full
+	}
+	return path
+}
+
+// beside resolves a path that a file names.
+func beside(file, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(file), path)
+}
+
+func (s *sources) read(path string) (content []byte, err error) {
+	overlaid := false
+	if len(s.overlay) > 0 {
+		content, overlaid = s.overlay[absolute(path)]
+	}
+	if !overlaid {
+		content, err = readFile(path)
+	}
+	if _, seen := s.files[path]; !seen {
+		if s.files[path] = (digest{}); err == nil {
+			s.files[path] = sha256.Sum256(content)
+		}
+	}
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err
+	}
+	return content, err
+}
+
+func readFile(path string) ([]byte, error) {
+	// Opening a pipe would wait for ever.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file")
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	content, err := io.ReadAll(io.LimitReader(f, yamlfile.MaxSize+1))
+	if len(content) > yamlfile.MaxSize {
+		return nil, fmt.Errorf("it is larger than %d MiB", yamlfile.MaxSize>>20)
+	}
+	return content, err
+}
+
+// glob leaves out hidden files, as a shell does: editors keep their locks and backups so.
+func (s *sources) glob(pattern string) ([]string, error) {
+	matches, err := filepath.Glob(pattern)
+	if !strings.HasPrefix(filepath.Base(pattern), ".") {
+		matches = slices.DeleteFunc(matches, func(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") })
+	}
+	s.globs[pattern] = matches
+	return matches, err
+}
+
+// again looks at the same files and patterns as they are now.
+func (s *sources) again() *sources {
+	now := newSources(nil)
+	for path := range s.files {
+		_, _ = now.read(path) // a file that cannot be read is a state like any other
+	}
+	for pattern := range s.globs {
+		_, _ = now.glob(pattern)
+	}
+	return now
+}
+
+func (s *sources) equal(other *sources) bool {
+	return maps.Equal(s.files, other.files) && maps.EqualFunc(s.globs, other.globs, slices.Equal)
+}

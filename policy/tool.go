@@ -1,0 +1,136 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/guardrails/shape"
+	"github.com/picketmesh/picket/internal/yamlfile"
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/schema"
+)
+
+const defaultToolTimeout = 30 * time.Second
+
+var (
+	toolSeats = []guardrails.Seat{guardrails.SeatAdmission, guardrails.SeatInput, guardrails.SeatAuth, guardrails.SeatOutput}
+
+	anyObject = mustCompile(`{"type":"object"}`)
+)
+
+func mustCompile(text string) *shape.Schema {
+	compiled, err := shape.Compile(jsonv.MustParse(text))
+	if err != nil {
+		panic(err)
+	}
+	return compiled
+}
+
+func (l *loader) compileTool(name string, entry *toolEntry, rules []*rule) *Tool {
+	pool := l.pool(entry.Pool, entry.Node)
+	tool := &Tool{
+		Name: name, Description: entry.Description, ReadOnly: entry.ReadOnly, Idempotent: entry.Idempotent,
+		RecordInput: entry.Record == "input", Timeout: cmp.Or(time.Duration(entry.Timeout), defaultToolTimeout),
+		Input: l.inputSchema(entry.Input), Queue: schema.ToolQueue(pool, name),
+	}
+	if entry.Run != nil {
+		tool.Queue, tool.Upstream = schema.BridgeQueue(pool), marshal(l.upstream(tool, entry.Run, entry.Node.Get("run")))
+	}
+	claims := l.readClaims(entry.Claims)
+	tool.Unclaimed = entry.Claims == nil
+	for _, r := range rules {
+		tool.Guards.add(r.guards, toolSeats)
+		if entry.Claims == nil && r.hasClaims {
+			tool.Unclaimed, claims = false, append(claims, r.claims...)
+		}
+	}
+	l.setClaims(tool, claims)
+	tool.Guards.add(l.compileGuards(entry.Guards, "tool "+name, toolSeats), toolSeats)
+	l.checkReads(tool.Guards, "tool "+name, tool.Input, lookupsOf(tool))
+	return tool
+}
+
+func (l *loader) inputSchema(n *node) *shape.Schema {
+	source := l.schemaSource(n)
+	if source.Is(jsonv.Object) && source.Get("type") == nil {
+		// Models' APIs and MCP want it said, and without it any string would fit.
+		source = source.With("type", &node{Position: source.Position, Kind: jsonv.String, Text: "object"})
+	}
+	if source != nil && (!source.Is(jsonv.Object) || source.Get("type").Text != "object") {
+		l.faults.Add(source.At("type"), "a tool's input must be an object; write type: object, and put its fields under properties")
+		return anyObject
+	}
+	return cmp.Or(l.compileSchema(source), anyObject)
+}
+
+// schemaSource returns a schema that is written inline or named by its path, or nil.
+func (l *loader) schemaSource(n *node) *node {
+	if n.Is(jsonv.String) {
+		return l.document(beside(n.File, n.Text), n.Position)
+	}
+	return n
+}
+
+// compileSchema returns nil if there is no schema, or after a fault.
+func (l *loader) compileSchema(source *node) *shape.Schema {
+	if source == nil {
+		return nil
+	}
+	text := source.AppendJSON(nil)
+	result, known := l.schemas[string(text)]
+	if !known {
+		result.value, result.err = shape.Compile(source.JSON())
+		l.schemas[string(text)] = result
+	}
+	if mistake, ok := errors.AsType[*shape.Error](result.err); ok {
+		l.faults.Add(source.At(mistake.At...), "this is not a usable JSON Schema: %s", oneLine(mistake.Problem))
+	}
+	return result.value
+}
+
+// checkField notes a fault unless the input of owner can have the path.
+func (l *loader) checkField(at Position, reader string, path jsonv.Path, owner string, input *shape.Schema) bool {
+	key, declared, lacks := input.Lacks(path)
+	if lacks {
+		l.faults.Add(at, "%s reads %s, but the input of %s has no field %q; %s", reader, path, owner, key,
+			yamlfile.Suggest(key, declared, "correct it, or add the field to the schema"))
+	}
+	return !lacks
+}
+
+// add appends those of the guards that sit in one of seats, keeping Before in seat order.
+func (g *Guards) add(guards []*Guard, seats []guardrails.Seat) {
+	for _, guard := range guards {
+		switch {
+		case !slices.Contains(seats, guard.Seat):
+		case guard.Seat == guardrails.SeatOutput:
+			g.Output = append(g.Output, guard)
+		case guard.Seat == guardrails.SeatPrompt:
+			g.Prompt = append(g.Prompt, guard)
+		case guard.Seat == guardrails.SeatValidation:
+			g.Validation = append(g.Validation, guard)
+		default:
+			g.Before = append(g.Before, guard)
+		}
+	}
+	slices.SortStableFunc(g.Before, func(a, b *Guard) int {
+		return slices.Index(guardrails.Seats, a.Seat) - slices.Index(guardrails.Seats, b.Seat)
+	})
+}
+
+// marshal is for the loader's own types, whose text is valid once it is parsed.
+func marshal(v any) []byte {
+	text, err := json.Marshal(v, json.Deterministic(true))
+	if err != nil {
+		panic(err)
+	}
+	return text
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

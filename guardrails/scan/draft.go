@@ -22,6 +22,12 @@ type splice struct {
 	with       string
 }
 
+// inside returns a string as written, without its quotes.
+func inside(v jsonv.Value) []byte {
+	raw := v.Raw()
+	return raw[1 : len(raw)-1]
+}
+
 // offset returns where part, which is a slice of the text, starts in it.
 func (d *draft) offset(part []byte) int {
 	return int(uintptr(unsafe.Pointer(unsafe.SliceData(part))) - uintptr(unsafe.Pointer(unsafe.SliceData(d.text))))
@@ -34,8 +40,8 @@ func (d *draft) replace(v jsonv.Value, with string) {
 }
 
 // spliceString carries changes to a string's text over to its inside as written.
-func (d *draft) spliceString(inside []byte, splices []splice) {
-	offset, origin := d.offset(inside), reveal.Quoted(inside)
+func (d *draft) spliceString(v jsonv.Value, splices []splice) {
+	offset, origin := d.offset(inside(v)), reveal.Quoted(inside(v))
 	for _, s := range splices {
 		start, end := origin.Span(s.start, s.end)
 		if s.with != detect.Mask {

@@ -93,7 +93,7 @@ func (r *redaction) blank(d *draft, v jsonv.Value, fields [][]string, depth int)
 	case jsonv.String: // where an object was expected
 		text := v.TextBytes()
 		if splices, isJSON := r.blankHeld(text, fields, depth); isJSON {
-			d.spliceString(v.Raw()[1:len(v.Raw())-1], splices)
+			d.spliceString(v, splices)
 		} else if r.named.Match(text) || looksLikeJSON(text) && bytes.Contains(text, []byte(`\u`)) {
 			d.replace(v, quotedMask)
 		}

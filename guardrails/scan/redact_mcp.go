@@ -58,8 +58,7 @@ func (r *redaction) result(d *draft, result jsonv.Value) error {
 		case p.body.isBlob:
 			d.replaceBlob(p.body, p.splices)
 		default:
-			raw := p.body.holder.Raw()
-			d.spliceString(raw[1:len(raw)-1], p.splices)
+			d.spliceString(p.body.holder, p.splices)
 		}
 	}
 	for key, member := range result.Members() {
@@ -131,6 +130,9 @@ func (c *copies) add(v jsonv.Value) {
 		c.add(member)
 	}
 }
+
+// Floor implements [detect.Detector].
+func (c *copies) Floor() detect.Floor { return detect.Floor{} }
 
 // Find implements [detect.Detector].
 func (c *copies) Find(found []detect.Finding, t *detect.Text) []detect.Finding {

@@ -132,9 +132,6 @@ func (s Settings) build(seat guardrails.Seat, sc *scanner, faults ...error) (gua
 		return guardrails.Guard{}, err
 	}
 	guard := guardrails.Guard{Quick: true}
-	if seat == guardrails.SeatInput {
-		guard.Reads.Input = s.Except
-	}
 	guard.Func = func(_ context.Context, _ *guardrails.Snapshot, t *guardrails.Target) (guardrails.Effect, error) {
 		masked, objection := sc.scan(t.Subject(seat), t.IsMCP && seat == guardrails.SeatOutput)
 		if objection != nil {

@@ -66,7 +66,7 @@ var walks = sync.Pool{New: func() any { return new(walk) }}
 
 func (w *walk) release() {
 	w.scanner, w.draft = nil, draft{}
-	w.reader.Reset(reveal.Search{}, 0)
+	w.reader.Release()
 	walks.Put(w)
 }
 
@@ -85,9 +85,14 @@ func (w *walk) value(v jsonv.Value, at place) *objection {
 	}
 	switch v.Kind() {
 	case jsonv.String:
-		at.except = cursor{}
-		return w.quoted(v, &at)
+		if w.reader.Dismisses(inside(v)) {
+			return nil
+		}
+		return w.quoted(v, &place{label: at.label, depth: at.depth})
 	case jsonv.Number:
+		if w.reader.Dismisses(v.Raw()) {
+			return nil
+		}
 		if found := w.reader.Find(v.Raw(), at.label, at.depth); len(found) > 0 {
 			if w.mode == refusing {
 				return &objection{what: found[0].What}
@@ -113,11 +118,14 @@ func (w *walk) value(v jsonv.Value, at place) *objection {
 }
 
 func (w *walk) member(key, member jsonv.Value, object *place) *objection {
-	if objection := w.quoted(key, &place{depth: object.depth}); objection != nil {
-		objection.path, objection.inKey = nil, true
-		return objection
+	name := inside(key)
+	if !w.reader.Dismisses(name) {
+		if objection := w.quoted(key, &place{depth: object.depth}); objection != nil {
+			objection.path, objection.inKey = nil, true
+			return objection
+		}
+		name = key.TextBytes()
 	}
-	name := key.TextBytes()
 	at := place{detect.Label{Key: name, Parent: object.label.Key}, object.except.member(w.except, name), object.depth}
 	if objection := w.value(member, at); objection != nil {
 		return objection.under(jsonv.Step{Key: string(name)})
@@ -127,13 +135,11 @@ func (w *walk) member(key, member jsonv.Value, object *place) *objection {
 
 // quoted scans a string or a key. Any cursor in at applies to JSON that the string holds.
 func (w *walk) quoted(v jsonv.Value, at *place) (objection *objection) {
-	raw := v.Raw()
-	inside := raw[1 : len(raw)-1]
 	var splices []splice
-	if bytes.IndexByte(inside, '\\') < 0 {
-		splices, objection = w.contents(inside, at)
+	if written := inside(v); bytes.IndexByte(written, '\\') < 0 {
+		splices, objection = w.contents(written, at)
 	} else {
-		text := reveal.Unquote(w.reader.Borrow(), inside)
+		text := reveal.Unquote(w.reader.Borrow(), written)
 		splices, objection = w.contents(text, at)
 		w.reader.Return(text)
 	}
@@ -142,14 +148,14 @@ func (w *walk) quoted(v jsonv.Value, at *place) (objection *objection) {
 		return nil
 	}
 	if len(splices) > 0 {
-		w.spliceString(inside, splices)
+		w.spliceString(v, splices)
 	}
 	return objection
 }
 
 // contents scans a text, and returns the splices that mask it.
 func (w *walk) contents(text []byte, at *place) (splices []splice, _ *objection) {
-	if at.depth < reveal.MaxDepth && looksLikeJSON(text) {
+	if at.depth < reveal.MaxDepth && looksLikeJSON(text) && string(text) != detect.Mask {
 		if inner, err := parseHeld(text); err == nil {
 			splices, objection := w.held(text, inner, *at)
 			if objection != nil || len(splices) > 0 || !w.spansValues || at.except.live != 0 {
@@ -188,10 +194,7 @@ const byteOrderMark = "\ufeff"
 
 // looksLikeJSON reports whether text starts as an object or an array does.
 func looksLikeJSON(text []byte) bool {
-	if len(text) == 0 || text[0] > ' ' && text[0] != byteOrderMark[0] {
-		return len(text) > 0 && (text[0] == '{' || text[0] == '[')
-	}
-	text = bytes.TrimLeft(text, byteOrderMark+" \t\r\n")
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte(byteOrderMark)))
 	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
 }
 

@@ -3,6 +3,7 @@ package detect
 import (
 	"bytes"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,17 +15,36 @@ import (
 // privateDomains are in use at the end of addresses, though not in the public suffix list.
 var privateDomains = []string{"example", "test", "invalid", "local", "internal", "corp", "lan"}
 
-func findEmails(found []Finding, b []byte) []Finding {
+func findEmails(found []Finding, t *Text) []Finding {
+	b := t.Bytes
 	for i := at.Next(b, 0); i < len(b); i = at.Next(b, i+1) {
 		start := localStart(b, i)
 		if start == i || string(b[start:i]) == "git" || inAuthority(b, start) {
 			continue
 		}
-		if end := domainEnd(b, i+1); end > 0 {
+		if end := domainEnd(b, i+1); end > 0 && !isExample(t, start, b[i+1:end]) {
 			found = append(found, Finding{Start: start, End: end, What: "an email address"})
 		}
 	}
 	return found
+}
+
+var (
+	standInDomain = regexp.MustCompile(`(?i)^(?:your|my)-?(?:company|domain|org|organization|site|app)\.`)
+	exampleDomain = regexp.MustCompile(`(?i)^(?:example\.(?:com|org|net)|(?:domain|company|acme)\.com)$`)
+	exampleIntro  = regexp.MustCompile(`(?i)(?:\be\.g\b|\bexamples?[:,]|\bfor example\b|\bsuch as\b|\bformat:)`)
+)
+
+// isExample recognises the addresses of manuals. One at example.com must be introduced
+// as an example, since that is also what people try a scanner with.
+func isExample(t *Text, start int, domain []byte) bool {
+	if first := toLower(domain[0]); (first == 'y' || first == 'm') && standInDomain.Match(domain) {
+		return true
+	}
+	before := t.Bytes[max(0, start-cueBytes):start]
+	introduced := string(t.Label.Key) == "example" || string(t.Label.Key) == "examples" ||
+		string(t.Label.Key) == "description" && exampleIntro.Match(before)
+	return introduced && exampleDomain.Match(domain)
 }
 
 func localStart(b []byte, end int) int {
@@ -130,7 +150,7 @@ func ipSpan(t *Text, start, end int) (from, to int) {
 	}
 	from = start
 	for part := range bytes.SplitSeq(b[start:end], []byte(":")) {
-		if bytes.Count(part, []byte(".")) == 3 && isIP(b, from, from+len(part)) && !namesVersion(t, from) {
+		if bytes.Count(part, []byte(".")) == 3 && isIP(b, from, from+len(part)) && !t.isLabelled(from, "version") {
 			return from, from + len(part)
 		}
 		from += len(part) + 1
@@ -145,5 +165,3 @@ func isIP(b []byte, start, end int) bool {
 	ip, err := netip.ParseAddr(string(b[start:end]))
 	return err == nil && !ip.IsLoopback() && !ip.IsUnspecified()
 }
-
-func namesVersion(t *Text, i int) bool { return t.isLabelled(i, "version") }

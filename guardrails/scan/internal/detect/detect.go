@@ -8,6 +8,16 @@ const Mask = "[REDACTED]"
 // Detector appends what it finds in a text, in any order.
 type Detector interface {
 	Find(found []Finding, text *Text) []Finding
+	Floor() Floor
+}
+
+// Floor dismisses most short texts: a detector finds nothing in one that has fewer
+// digits than this, is shorter than this, and has no @.
+type Floor struct{ Digits, Length int }
+
+// Under reports whether the text is under the floor.
+func (t *Text) Under(floor Floor) bool {
+	return t.Digits < floor.Digits && len(t.Bytes) < floor.Length && t.Has&at == 0
 }
 
 // Finding is a span of a text.
@@ -26,6 +36,16 @@ func (all All) Find(found []Finding, text *Text) []Finding {
 		found = detector.Find(found, text)
 	}
 	return found
+}
+
+// Floor implements [Detector].
+func (all All) Floor() Floor {
+	lowest := all[0].Floor()
+	for _, detector := range all[1:] {
+		floor := detector.Floor()
+		lowest = Floor{min(lowest.Digits, floor.Digits), min(lowest.Length, floor.Length)}
+	}
+	return lowest
 }
 
 // Label is the key that a value stands under, and the key above that.

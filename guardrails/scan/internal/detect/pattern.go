@@ -3,6 +3,7 @@ package detect
 import (
 	"bytes"
 	"errors"
+	"math"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -12,8 +13,9 @@ import (
 // Patterns detects regular expressions. Each runs only on a text that holds a literal
 // without which it cannot match.
 type Patterns struct {
-	What string
-	list []pattern
+	What     string
+	list     []pattern
+	shortest int
 }
 
 type pattern struct {
@@ -40,18 +42,21 @@ func (p *Patterns) Add(expression string) error {
 		return errors.New("it matches the empty text")
 	}
 	tree, _ := syntax.Parse(expression, syntax.Perl) // it compiled
-	p.list = append(p.list, pattern{re, required(tree), backsOff(tree, false, true)})
+	needs := required(tree)
+	if len(p.list) == 0 || shortest(needs) < p.shortest {
+		p.shortest = shortest(needs)
+	}
+	p.list = append(p.list, pattern{re, needs, backsOff(tree, false, true)})
 	return nil
 }
 
 // Shortest returns the length of the shortest required literal, or zero if a pattern has none.
 func (p *Patterns) Shortest() int {
-	length := 1 << 10
-	for _, pattern := range p.list {
-		length = min(length, shortest(pattern.needs))
-	}
-	return length
+	return p.shortest
 }
+
+// Floor implements [Detector].
+func (p *Patterns) Floor() Floor { return Floor{Digits: math.MaxInt, Length: p.Shortest()} }
 
 // Find implements [Detector].
 func (p *Patterns) Find(found []Finding, t *Text) []Finding {

@@ -17,6 +17,11 @@ type plan struct {
 	pattern func() *regexp.Regexp
 }
 
+// allows checks a national number's length, and its digits unless its layout vouches for it.
+func (p *plan) allows(national []byte, laidOut bool) bool {
+	return p.lengths>>len(national)&1 == 1 && (laidOut || p.pattern().MatchString(string(national)))
+}
+
 // plans reads libphonenumber's metadata directly, since parsing every candidate with
 // the library would cost tens of microseconds each.
 var plans = sync.OnceValue(func() *[1000]plan {
@@ -42,13 +47,13 @@ var plans = sync.OnceValue(func() *[1000]plan {
 func (n *number) phoneSpan() (start, end int) {
 	b := n.text.Bytes
 	start = n.start
-	if byteAt(b, start-1) == '(' && n.count > 1 && b[n.groups[0].end] == ')' {
+	if byteAt(b, start-1) == '(' && n.closesBracket() {
 		start--
 	}
 	plus := byteAt(b, start-1) == '+' && !alnum.At(b, start-2)
 	if plus {
 		start--
-		if byteAt(b, start-1) == '(' && byteAt(b, n.groups[0].end) == ')' {
+		if byteAt(b, start-1) == '(' && n.closesBracket() {
 			start--
 		}
 	} else if before := byteAt(b, start-1); n.left() != free || before == '$' || before == '/' {
@@ -69,6 +74,12 @@ func (n *number) phoneSpan() (start, end int) {
 		}
 	}
 	return 0, 0
+}
+
+// closesBracket reports whether a bracket ends a country or area code.
+func (n *number) closesBracket() bool {
+	b := n.text.Bytes
+	return n.count > 1 && b[n.groups[0].end] == ')' || n.count > 2 && b[n.groups[1].end] == ')'
 }
 
 // phoneEnd takes in an extension, and reports whether a phone number can end there.
@@ -97,13 +108,8 @@ func (n *number) isInternational(last int) bool {
 		if plan.lengths == 0 {
 			continue
 		}
-		if national[0] == '0' && plan.lengths>>(len(national)-1)&1 == 1 {
-			national = national[1:] // +44 (0)20 …
-		}
-		if plan.lengths>>len(national)&1 == 0 {
-			return false
-		}
-		return last >= 2 && !n.isRound(last) || plan.pattern().MatchString(string(national))
+		laidOut := last >= 2 && !n.isRound(last)
+		return plan.allows(national, laidOut) || national[0] == '0' && plan.allows(national[1:], laidOut) // +44 (0)20 …
 	}
 	return false
 }

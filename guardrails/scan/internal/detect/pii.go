@@ -1,15 +1,25 @@
 package detect
 
+import "math"
+
 // PII detects these kinds of personal data.
 type PII struct{ Card, IBAN, SSN, Email, Phone, IP bool }
 
 // fewestDigits is the length of the shortest phone number, and so of any number here.
 const fewestDigits = 7
 
+// Floor implements [Detector].
+func (p *PII) Floor() Floor {
+	if p.IP {
+		return Floor{Digits: 1, Length: math.MaxInt}
+	}
+	return Floor{Digits: fewestDigits, Length: math.MaxInt}
+}
+
 // Find implements [Detector].
 func (p *PII) Find(found []Finding, t *Text) []Finding {
 	if p.Email && t.Has&at != 0 {
-		found = findEmails(found, t.Bytes)
+		found = findEmails(found, t)
 	}
 	if p.IP && t.Digits > 0 {
 		found = findIPs(found, t)

@@ -12,6 +12,9 @@ type Secrets struct{}
 
 const shortestToken = 20
 
+// Floor implements [Detector].
+func (Secrets) Floor() Floor { return Floor{Digits: shortestToken, Length: shortestToken} }
+
 // Find implements [Detector].
 func (Secrets) Find(found []Finding, t *Text) []Finding {
 	if t.Has&at != 0 && t.Has&colon != 0 {
@@ -37,8 +40,9 @@ func (Secrets) Find(found []Finding, t *Text) []Finding {
 }
 
 var (
-	discordToken = regexp.MustCompile(`^[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27}`)
-	secretLabels = []string{
+	telegramToken = regexp.MustCompile(`^AA[\w-]{33}(?:$|[/.])`)
+	discordToken  = regexp.MustCompile(`^[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27}`)
+	secretLabels  = []string{
 		"apikey", "apitoken", "apisecret", "secretkey", "secretaccesskey", "clientsecret", "accountkey", "sharedaccesskey",
 		"accesstoken", "authtoken", "refreshtoken", "sessiontoken", "privatetoken", "bearer", "authorizationbasic",
 	}
@@ -50,8 +54,8 @@ func findUnprefixed(found []Finding, t *Text, start, end int) []Finding {
 	run := bytes.TrimRight(b[start:end], ".")
 	finding := Finding{Start: start, End: start + len(run)}
 	switch {
-	case len(run) == 35 && bytes.HasPrefix(run, []byte("AA")) && byteAt(b, start-1) == ':' && Digit.At(b, start-2):
-		finding.What = "a Telegram bot token"
+	case byteAt(b, start-1) == ':' && Digit.At(b, start-2) && telegramToken.Match(run[:min(len(run), 36)]):
+		finding.What, finding.End = "a Telegram bot token", start+35
 	case len(run) >= 59 && run[0] >= 'M' && run[0] <= 'O' && discordToken.Match(run[:min(len(run), 64)]):
 		finding.What = "a Discord bot token"
 	case looksRandom(run) && t.isLabelled(start, secretLabels...):

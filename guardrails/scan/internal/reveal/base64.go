@@ -10,25 +10,26 @@ import (
 // Any word is base64 of something, and binary data holds stretches of text by chance.
 // These lengths keep such accidents from becoming findings.
 const (
-	shortestRun     = 8   // characters of base64, in a search for formats
+	shortestRun     = 10  // characters of base64, in a search for formats
 	shortRun        = 128 // bytes decoded
 	textInShortRun  = 8   // characters of text amid other bytes
 	textInLongRun   = 14
 	shortestLiteral = 4 // a shorter one is looked for only in that much text
 )
 
+// mayHoldBase64 relies on this: base64 of any of the formats has a capital past its first
+// letter, and most words and names have none. That cannot be said of every literal.
+func (r *Reader) mayHoldBase64(text []byte, has detect.Class) bool {
+	return len(text) >= r.shortestRun && (has&detect.Upper != 0 || r.search.Shortest > 0)
+}
+
 // readBase64 reads every run of base64 in text, in either alphabet and across line breaks.
 func (r *Reader) readBase64(text []byte, depth int) {
-	shortest := shortestRun
-	if r.search.Shortest > 0 {
-		shortest = min(shortest, max(r.search.Shortest, 3)*4/3)
-	}
 	for end := 0; end < len(text) && !r.satisfied(); {
 		start := detect.Base64.Next(text, end)
 		end = runEnd(text, start)
 		run := text[start:end]
-		// Base64 of a format as long as an email address has a capital; most names have none.
-		if len(run) < shortest || r.search.Shortest == 0 && detect.Upper.Next(run, 0) == len(run) {
+		if len(run) < r.shortestRun || r.search.Shortest == 0 && detect.Upper.Next(run, 1) == len(run) {
 			continue
 		}
 		before := len(r.found)
@@ -97,12 +98,32 @@ func (r *Reader) readStretches(data []byte, depth int) {
 		enough = min(enough, max(r.search.Shortest, enough/2))
 	}
 	for start := 0; start+enough <= len(data); {
+		// Looking from the far end first passes over most of random data.
+		if last := lastBinary(data[start : start+enough]); last >= 0 {
+			start += last + 1
+			continue
+		}
 		end, chars := textEnd(data, start)
 		if chars >= enough {
 			r.read(data[start:end], depth)
 		}
 		start = end + 1
 	}
+}
+
+// lastBinary returns the index of the last byte that cannot be part of text, or -1.
+func lastBinary(data []byte) int {
+	for i := len(data) - 1; i > 0; i-- {
+		before, c := data[i-1], data[i]
+		continues := !utf8.RuneStart(c)
+		if continues && before < utf8.RuneSelf || c != 0 && c < utf8.RuneSelf && detect.Exotic.Holds(c) {
+			return i
+		}
+		if !continues && before >= 0xc0 {
+			return i - 1
+		}
+	}
+	return -1
 }
 
 // textEnd returns the end of the text at data[start], and counts its characters. It

@@ -31,17 +31,36 @@ type Search struct {
 
 // Reader reads the texts of one value. It keeps its buffers from one value to the next.
 type Reader struct {
-	search Search
-	work   int // bytes that may still be read
-	text   detect.Text
-	found  []detect.Finding
-	spare  [][]byte
+	search      Search
+	floor       detect.Floor
+	shortestRun int // of base64
+	work        int // bytes that may still be read
+	text        detect.Text
+	found       []detect.Finding
+	spare       [][]byte
 }
 
 // Reset starts on a value of the given size.
 func (r *Reader) Reset(search Search, size int) {
 	r.search, r.work = search, workFactor*(size+256)
-	r.text.AnyOne, r.text.Bytes, r.text.Label = search.AnyOne, nil, detect.Label{}
+	r.text.AnyOne, r.floor, r.shortestRun = search.AnyOne, search.Detector.Floor(), shortestRun
+	if search.Shortest > 0 {
+		r.shortestRun = min(shortestRun, max(search.Shortest, 3)*4/3)
+	}
+}
+
+// Release lets go of the value.
+func (r *Reader) Release() { r.search, r.text.Bytes, r.text.Label = Search{}, nil, detect.Label{} }
+
+// Dismisses reports whether a glance shows that no reading of a text holds a finding,
+// as it does for most keys and short values.
+func (r *Reader) Dismisses(text []byte) bool {
+	const short = 32
+	if len(text) > short {
+		return false
+	}
+	r.text.Set(text)
+	return r.text.Under(r.floor) && r.text.Has&(detect.Escape|detect.Exotic) == 0 && !r.mayHoldBase64(text, r.text.Has)
 }
 
 // Find returns the findings in a text that lies under depth encodings, in order and
@@ -77,7 +96,7 @@ func (r *Reader) read(text []byte, depth int) {
 	if has&detect.Plus != 0 {
 		r.readAsForm(text)
 	}
-	if has&detect.Upper != 0 && len(text) >= shortestRun || r.search.Shortest > 0 {
+	if r.mayHoldBase64(text, has) {
 		r.readBase64(text, depth)
 	}
 	if has&detect.Escape != 0 {
@@ -96,7 +115,11 @@ func (r *Reader) readThrough(c coding, text []byte, depth int) bool {
 	}
 	before := len(r.found)
 	r.read(decoded, depth)
-	if len(r.found) > before {
+	switch {
+	case len(r.found) == before:
+	case r.search.AnyOne || r.found[len(r.found)-1].What == TooDeep: // no one will mask these
+		r.found = append(r.found[:before], detect.Finding{End: len(text), What: r.found[len(r.found)-1].What, Stuck: true})
+	default:
 		origin := c.trace(text)
 		for i := before; i < len(r.found); i++ {
 			r.found[i].Start, r.found[i].End = origin.Span(r.found[i].Start, r.found[i].End)

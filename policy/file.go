@@ -124,8 +124,11 @@ type customSettings struct {
 
 type modelEntry struct {
 	yamlfile.Source
-	schema.Model
+	modelSettings
 }
+
+// modelSettings is embedded under this name because Model would hide its own field Model.
+type modelSettings = schema.Model
 
 type serverEntry struct {
 	yamlfile.Source

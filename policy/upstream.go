@@ -95,13 +95,13 @@ func (l *loader) compileModels() {
 		if entry.MaxTokens < 0 {
 			l.faults.Add(entry.At("max_tokens"), "max_tokens cannot be negative; write 1 or more, or leave it out")
 		}
-		if entry.Node.Get("model").Is(jsonv.String) && entry.Model.Model == "" {
+		if entry.Node.Get("model").Is(jsonv.String) && entry.Model == "" {
 			l.faults.Add(entry.At("model"), "model is blank; write the model's name at the provider")
 		}
 		if entry.Key != "" && !strings.Contains(entry.Key, "${") {
 			l.warnings.Add(entry.At("key"), "a key that is written out travels with every job; write ${NAME}, and set that variable for the worker")
 		}
-		l.Models[name] = entry.Model
+		l.Models[name] = entry.modelSettings
 	}
 }
 

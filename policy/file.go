@@ -56,7 +56,7 @@ type mcpRun struct {
 
 type claimEntry struct {
 	Field    *node             `json:"field" form:"paths" doc:"Fields of the input."`
-	Pin      *node             `json:"pin" form:"path" doc:"A top-level field, hidden from the model and filled in from the binding."`
+	Pin      *node             `json:"pin" form:"text" doc:"A top-level field, hidden from the model and filled in from the binding."`
 	Result   *node             `json:"result" form:"paths" doc:"Fields of the result. Read-only tools only."`
 	Via      string            `json:"via" doc:"A read-only tool to call first, which has a result claim on this axis."`
 	With     map[string]string `json:"with" doc:"With via: each of the lookup's fields, and the path in this input that fills it."`

@@ -54,7 +54,7 @@ type compiled[T any] struct {
 func load(path string, from *sources) (*Policy, error) {
 	l := &loader{
 		Policy: &Policy{
-			Path: path, Axes: scope.Axes{}, Tools: map[string]*Tool{}, Agents: map[string]*Agent{}, sources: from,
+			Path: path, Axes: scope.Axes{}, Tools: map[string]*Tool{}, Agents: map[string]*Agent{}, sources: from, contents: map[string][]byte{},
 			Models: map[string]schema.Model{}, Servers: map[string]schema.MCPServer{}, Sinks: map[string]*Sink{},
 		},
 		content: sha256.New(), included: map[string]bool{}, documents: map[string]*node{},
@@ -91,6 +91,9 @@ func (l *loader) compile() {
 	l.checkReach()
 }
 
+// anchorPrefix starts the top-level keys that are ignored, as a place to define anchors.
+const anchorPrefix = "x-"
+
 func (l *loader) include(path string, namedAt Position) {
 	if l.included[absolute(path)] {
 		return
@@ -103,8 +106,7 @@ func (l *loader) include(path string, namedAt Position) {
 	}
 	var f file
 	if root.Is(jsonv.Object) {
-		// Keys that start with x- are a place to define anchors.
-		root = root.Without(func(member *node) bool { return strings.HasPrefix(member.Key.Text, "x-") })
+		root = root.Without(func(member *node) bool { return strings.HasPrefix(member.Key.Text, anchorPrefix) })
 	}
 	yamlfile.Decode(root, &l.faults, &f)
 	switch version := root.Get("version"); {
@@ -209,6 +211,7 @@ func (l *loader) document(path string, namedAt Position) *node {
 	if !ok {
 		return nil
 	}
+	l.contents[path] = content
 	root := yamlfile.Parse(path, content, &l.faults)
 	if l.documents[path] = root; root != nil {
 		l.note(root.AppendJSON(nil))

@@ -30,7 +30,8 @@ type Policy struct {
 	Sinks    map[string]*Sink
 	Warnings []Fault
 
-	sources *sources
+	sources  *sources
+	contents map[string][]byte // of the YAML and JSON files, by path
 }
 
 // Tool is a tool, with the rules that match it merged in.

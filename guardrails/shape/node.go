@@ -95,7 +95,7 @@ func (g *graph) add(s *jsonschema.Schema) *node {
 	}
 	g.dynamic = g.dynamic || s.DynamicRef != nil || s.RecursiveRef != nil
 	n.opaque = s.UnevaluatedProperties != nil || s.UnevaluatedItems != nil || len(tuple)+len(s.PrefixItems) > 0 ||
-		s.Ref != nil && s.DraftVersion < 2019 && s.Const != nil
+		s.Ref != nil && s.DraftVersion < 2019 && (s.Const != nil || s.If != nil || s.Contains != nil || s.PropertyNames != nil)
 	return n
 }
 

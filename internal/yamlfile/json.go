@@ -37,7 +37,7 @@ func (r *jsonReader) next() *Node {
 	}
 	r.offset = start
 	token, _ := r.decoder.ReadToken() // the text is valid
-	n := &Node{Position: r.at, Kind: jsonKinds[token.Kind()]}
+	n := &Node{Position: r.at, Kind: jsonKinds[token.Kind()], flow: true}
 	if n.Kind < jsonv.Array {
 		n.Text = token.String()
 		return r.finish(n)

@@ -18,7 +18,8 @@ type Node struct {
 	Items []*Node // an array's elements, or an object's members
 	Key   *Node   // of a member
 
-	size, depth int // with aliases expanded
+	size, depth int  // with aliases expanded
+	flow        bool // written in { } or [ ]
 }
 
 // Is reports whether the node is there and of this kind.

@@ -1,7 +1,6 @@
 package yamlfile
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"math/big"
@@ -104,7 +103,7 @@ func (p *parser) parseYAML() *Node {
 }
 
 func (p *parser) convert(y *yaml.Node) *Node {
-	n := &Node{Position: Position{p.file, y.Line, y.Column}}
+	n := &Node{Position: Position{p.file, y.Line, y.Column}, flow: y.Style&yaml.FlowStyle != 0}
 	if y.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(y.Tag, "!!") || p.startsWithBareTag(y) {
 		p.faults.Add(n.Position, "YAML reads a leading ! as a tag; put the value in quotes")
 	}
@@ -244,7 +243,7 @@ func scalar(y *yaml.Node) (jsonv.Kind, string) {
 	case y.Tag == "!!null":
 		return jsonv.Null, "null"
 	case y.Tag == "!!bool":
-		return jsonv.Bool, strconv.FormatBool(bytes.EqualFold([]byte(y.Value), []byte("true")))
+		return jsonv.Bool, strconv.FormatBool(strings.EqualFold(y.Value, "true"))
 	case y.Style != 0 && y.Tag != "!!int" && y.Tag != "!!float", y.Value == "", y.Value[0] > '9':
 		return jsonv.String, y.Value
 	}

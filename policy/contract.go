@@ -1,0 +1,37 @@
+package policy
+
+import (
+	"fmt"
+
+	"github.com/picketmesh/picket/internal/yamlfile"
+)
+
+// ContractYAML returns the body of an agent's `guardrails` block, as YAML to edit. It is
+// empty if there is no such agent or block.
+func ContractYAML(p *Policy, agent string) string {
+	if p.Agents[agent] == nil {
+		return ""
+	}
+	file := p.Agents[agent].Position.File
+	return yamlfile.Excerpt(file, p.contents[file], "agents", agent, "guardrails")
+}
+
+// EditContract returns the file that defines an agent, and its present content with the
+// body of the agent's `guardrails` block replaced and all else kept. It writes nothing. If
+// the policy would not load with the edit, the error is [Faults].
+func EditContract(p *Policy, agent, contractYAML string) (file string, content []byte, err error) {
+	if p.Agents[agent] == nil {
+		return "", nil, fmt.Errorf("the policy has no agent %q", agent)
+	}
+	file = p.Agents[agent].Position.File
+	if content, err = readFile(file); err != nil {
+		return "", nil, err
+	}
+	if content, err = yamlfile.Set(file, content, contractYAML, "agents", agent, "guardrails"); err != nil {
+		return "", nil, err
+	}
+	if _, err = LoadWith(p.Path, map[string][]byte{file: content}); err != nil {
+		return "", nil, err
+	}
+	return file, content, nil
+}

@@ -90,7 +90,8 @@ func TestPassesOrdinaryData(t *testing.T) {
 		withLuhn("179000000000"), "card added " + withLuhn("179000000000"), withLuhn("179000000000000"), withLuhn("50187654321"),
 		withLuhn("2027010208332"), withLuhn("400638133393"), "4111111111111112", "0." + card, "ab" + card + "cdef0123456789abcdef01",
 		"40001234-5678-9017-8abc-def012345678", "41111111-1111-1111-1111-111111111111", "00000000-0000-4111-4111-111111111111",
-		"9523456873", "credit_card_7815826", "$1,234,567.89", "1234567.89", "94107-1234", "our office: 94107-1234",
+		"hash " + withLuhn("446324093807182493"), "text: '4294967296'", "the ring is 32/567931",
+		"Our office is at Suite 431 47048 Town", "9523456873", "credit_card_7815826", "$1,234,567.89", "1234567.89", "94107-1234", "our office: 94107-1234",
 		"logo@2x.png", "git@github.com", "git@github.com:a/b.git", "react@18.2.0", "ssh://deploy@example.com/x", "@types/node", "noreply@yourcompany.com", `{"description":"An address, e.g. user@example.com"}`,
 		"a@b",
 		"000-12-3456", "666-12-3456", "900-12-3456", "123-00-4567", "123-45-0000", "123456789", "AB-123-45-6789", "DE89370400440532013001",
@@ -113,6 +114,15 @@ func TestPassesBinaryData(t *testing.T) {
 	encoded := jsonv.Text(base64.StdEncoding.EncodeToString(data))
 	if scan.MaskValue(encoded) != encoded {
 		t.Error("random bytes held a finding")
+	}
+	loose := output(t, scan.Match, `{"deny":["[;<>{}]"]}`)
+	for _, v := range []jsonv.Value{encoded, jsonv.Text(randomOf("abcdefghijklmnopqrstuvwxyz     ", 1<<14))} {
+		if _, err := loose.run(v); err != nil {
+			t.Errorf("%.20s: %v", v, err)
+		}
+	}
+	if _, err := loose.run(jsonv.Text(toBase64("<script>"))); err == nil {
+		t.Error("a loose pattern missed encoded text")
 	}
 }
 

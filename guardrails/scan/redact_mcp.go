@@ -147,7 +147,7 @@ func (c *copies) in(v jsonv.Value) bool {
 	if len(c.values) == 0 {
 		return false
 	}
-	s := scanner{search: reveal.Search{Detector: c, Shortest: 1, AnyOne: true}}
+	s := scanner{search: reveal.Search{Detector: c, AnyOne: true}}
 	_, objection := s.scan(v, false)
 	return objection != nil
 }

@@ -11,7 +11,7 @@ var issuers = []struct{ from, to, shortest, longest int }{
 	{6200, 6299, 16, 19}, {8100, 8171, 16, 19}, // UnionPay
 	{2200, 2205, 16, 19},                                                                   // Mir, Borica
 	{5018, 5020, 16, 19}, {5038, 5038, 16, 19}, {5893, 5893, 16, 19}, {6304, 6304, 16, 19}, // Maestro
-	{6759, 6763, 16, 19},
+	{6759, 6771, 16, 19},
 	{5060, 5099, 16, 16}, {6060, 6089, 16, 16}, {6362, 6399, 16, 16}, {9792, 9792, 16, 16}, // Elo, Verve, RuPay, Troy
 }
 
@@ -49,6 +49,8 @@ func (n *number) isCard(last int) bool {
 		return alone && whole && (common && (gap == ' ' || gap == '-') && !n.cue().says(aboutOther) || n.cue().topic == aboutCard)
 	case left == glued || right == glued:
 		return common && n.cue().says(aboutCard)
+	case len(digits) > 16 && string(digits[:2]) != "62": // only UnionPay's are commoner than 64-bit ids
+		return alone && n.cue().topic == aboutCard
 	}
 	return common || alone && !n.cue().says(aboutOther)
 }

@@ -20,7 +20,7 @@ var topics = func() map[string]topic {
 	table := map[string]topic{}
 	for topic, words := range map[topic]string{
 		filler: "number numbers num no nr nbr is was are it s at on to me us him her them my our your his their the a " +
-			"new value primary secondary back please e de du est es ist unter au al numero nummer",
+			"new value primary secondary registered back please e de du est es ist unter au al numero nummer",
 		aboutCard: "card cards cardnumber creditcard cc ccn ccnum pan visa mastercard amex maestro jcb diners unionpay " +
 			"credit debit karte kreditkarte kartennummer carte tarjeta carta",
 		aboutSSN: "ssn ssns ss social security socialsecurity tin taxpayer",
@@ -29,7 +29,7 @@ var topics = func() map[string]topic {
 			"handy mobil móvil celular cellulare телефон тел",
 		aboutCalling: "call calling called dial dialed ring reach reached text texted contact contacted sms " +
 			"anrufen erreichbar appelez llame llámame",
-		aboutContact: "office desk home work direct message messages answering answer voicemail caller",
+		aboutContact: "office desk home work direct message messages answering answer answers voicemail caller",
 		aboutOther: "id ids uuid order orders invoice item items product sku part model serial tracking ref reference " +
 			"ticket case account acct license licence passport zip postal postcode isbn ean upc gtin imei code " +
 			"version build timestamp time date price amount total balance count size bytes transaction confirmation",

@@ -118,8 +118,10 @@ func (n *number) isInternational(last int) bool {
 func (n *number) isNational(last int, whole, bracketed bool, end int) bool {
 	cue, total := n.cue(), n.groups[last].total
 	if last == 0 {
-		dialable := total == 10 && n.digits[0] != '1' || total == 11 && n.digits[0] <= '1'
-		return !n.follows && (cue.says(aboutPhone) || dialable && cue.says(aboutCalling))
+		trunk := n.digits[0] == '0' && total >= 9 && total <= 11
+		dialable := trunk || total == 10 && n.digits[0] != '1' || total == 11 && n.digits[0] == '1'
+		inProse := byteAt(n.text.Bytes, n.start-1) == ' '
+		return !n.follows && (cue.says(aboutPhone) || inProse && (dialable && cue.says(aboutCalling) || trunk && cue.says(aboutContact)))
 	}
 	if n.isNorthAmerican(last, bracketed) {
 		return bracketed || !cue.says(aboutOther)
@@ -132,7 +134,7 @@ func (n *number) isNational(last int, whole, bracketed bool, end int) bool {
 		return true
 	case !whole || cue.says(aboutOther) || n.isRound(last) || n.isOtherPair(last):
 		return false
-	case cue.topic == aboutPhone || cue.topic == aboutCalling || cue.topic == aboutContact:
+	case cue.topic == aboutPhone || cue.topic == aboutCalling || cue.says(aboutContact):
 		return n.groupsAreWide(last)
 	}
 	return n.groupsAreWide(last) && (namesLine(topicAfter(n.text.Bytes, end)) || n.hasAreaCode(last, bracketed))
@@ -192,9 +194,10 @@ func (n *number) isRound(last int) bool {
 	return n.groups[last].size == 3 && bytes.HasSuffix(n.digits[:n.groups[last].total], []byte("000"))
 }
 
-// isOtherPair recognises a ZIP+4, a span of years and a range such as "500-1000".
+// isOtherPair recognises a ZIP+4, a fraction, a span of years and a range such as "500-1000".
 func (n *number) isOtherPair(last int) bool {
 	return n.spells(last, 5, 4) && n.groups[1].gap == '-' ||
+		last == 1 && n.groups[1].gap == '/' && n.digits[0] != '0' ||
 		n.spells(last, 4, 4) && isYear(n.digits[:4]) && isYear(n.digits[4:8]) ||
 		last == 1 && n.digits[n.groups[0].total-1] == '0' && bytes.HasSuffix(n.digits[:n.groups[1].total], []byte("00"))
 }

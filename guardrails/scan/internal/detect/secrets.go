@@ -154,12 +154,12 @@ func findPrivateKeys(found []Finding, b []byte) []Finding {
 			continue // a sentence about keys
 		}
 		footer := bytes.Replace(header, []byte("BEGIN"), []byte("END"), 1)
-		if length := bytes.Index(b[end:], footer); length >= 0 {
-			end += length + len(footer)
-		} else {
-			end = len(b)
+		length := bytes.Index(b[end:], footer)
+		if length < 0 {
+			// A header alone may be the first of an array of lines.
+			return append(found, Finding{Start: start, End: len(b), What: "a private key", Stuck: len(bytes.TrimSpace(body)) == 0})
 		}
-		// A header alone may be the first of an array of lines.
-		found = append(found, Finding{Start: start, End: end, What: "a private key", Stuck: len(bytes.TrimSpace(body)) == 0})
+		end += length + len(footer)
+		found = append(found, Finding{Start: start, End: end, What: "a private key"})
 	}
 }

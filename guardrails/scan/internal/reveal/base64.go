@@ -14,13 +14,16 @@ const (
 	shortRun        = 128 // bytes decoded
 	textInShortRun  = 8   // characters of text amid other bytes
 	textInLongRun   = 14
-	shortestLiteral = 4 // a shorter one is looked for only in that much text
+	textForLoose    = 24 // for a pattern with no literal, which chance matches easily
+	shortestLiteral = 4
 )
+
+func (r *Reader) hasLiterals() bool { return r.search.Shortest >= shortestLiteral }
 
 // mayHoldBase64 relies on this: base64 of any of the formats has a capital past its first
 // letter, and most words and names have none. That cannot be said of every literal.
 func (r *Reader) mayHoldBase64(text []byte, has detect.Class) bool {
-	return len(text) >= r.shortestRun && (has&detect.Upper != 0 || r.search.Shortest > 0)
+	return len(text) >= r.shortestRun && (has&detect.Upper != 0 || r.hasLiterals())
 }
 
 // readBase64 reads every run of base64 in text, in either alphabet and across line breaks.
@@ -29,7 +32,7 @@ func (r *Reader) readBase64(text []byte, depth int) {
 		start := detect.Base64.Next(text, end)
 		end = runEnd(text, start)
 		run := text[start:end]
-		if len(run) < r.shortestRun || r.search.Shortest == 0 && detect.Upper.Next(run, 1) == len(run) {
+		if len(run) < r.shortestRun || !r.hasLiterals() && detect.Upper.Next(run, 1) == len(run) {
 			continue
 		}
 		before := len(r.found)
@@ -68,7 +71,7 @@ func (r *Reader) readRun(run []byte, depth int) {
 			aligned = aligned[:len(aligned)-1]
 		}
 		decoded, _ = base64.RawStdEncoding.AppendDecode(decoded[:0], aligned) // its length and letters are valid
-		if end, chars := textEnd(decoded, 0); end == len(decoded) && chars >= 3 {
+		if end, chars := textEnd(decoded, 0); end == len(decoded) && chars >= r.shortestRun*3/4 {
 			if r.read(decoded, depth); end > shortRun {
 				break // so much text is no accident
 			}
@@ -94,8 +97,10 @@ func (r *Reader) readStretches(data []byte, depth int) {
 	if len(data) <= shortRun {
 		enough = textInShortRun
 	}
-	if r.search.Shortest >= shortestLiteral {
+	if r.hasLiterals() {
 		enough = min(enough, max(r.search.Shortest, enough/2))
+	} else if r.search.Shortest > 0 {
+		enough = textForLoose
 	}
 	for start := 0; start+enough <= len(data); {
 		// Looking from the far end first passes over most of random data.

@@ -24,7 +24,7 @@ const TooDeep = "text under too many layers of encoding"
 type Search struct {
 	Detector detect.Detector
 	// Shortest is the length of the shortest literal that is searched for, or zero in a
-	// search for formats. A literal is worth looking for in less promising base64.
+	// search for formats. The longer it is, the less likely a match in base64 is chance.
 	Shortest int
 	AnyOne   bool // one finding is enough
 }
@@ -44,8 +44,8 @@ type Reader struct {
 func (r *Reader) Reset(search Search, size int) {
 	r.search, r.work = search, workFactor*(size+256)
 	r.text.AnyOne, r.floor, r.shortestRun = search.AnyOne, search.Detector.Floor(), shortestRun
-	if search.Shortest > 0 {
-		r.shortestRun = min(shortestRun, max(search.Shortest, 3)*4/3)
+	if r.hasLiterals() {
+		r.shortestRun = min(shortestRun, search.Shortest*4/3)
 	}
 }
 

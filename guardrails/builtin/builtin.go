@@ -13,7 +13,10 @@ import (
 	"github.com/picketmesh/picket/guardrails"
 	"github.com/picketmesh/picket/guardrails/access"
 	"github.com/picketmesh/picket/guardrails/hold"
+	"github.com/picketmesh/picket/guardrails/provenance"
+	"github.com/picketmesh/picket/guardrails/scan"
 	"github.com/picketmesh/picket/guardrails/shape"
+	"github.com/picketmesh/picket/guardrails/urlguard"
 	"github.com/picketmesh/picket/guardrails/webhook"
 	"github.com/picketmesh/picket/jsonv"
 )
@@ -22,7 +25,8 @@ import (
 var Specs = []guardrails.Spec{
 	access.Agents, access.Principals, access.Rule, access.MaxSize,
 	hold.Cap, hold.Approval,
-	shape.Spec, webhook.Spec,
+	scan.PII, scan.Secrets, scan.Match, scan.ArtifactMarker, scan.Redact,
+	shape.Spec, urlguard.Spec, provenance.Spec, webhook.Spec,
 }
 
 // Find returns the guard that a policy names with `use`.

@@ -78,6 +78,7 @@ func TestConditions(t *testing.T) {
 		{`input.n in [1, 2.5]`, `{"n":2.50}`, "true"},
 		{`input.n <= attributes.limit`, `{"n":99.95}`, "true"},
 		{`input.items.map(i, i.price * i.qty).sum() == 0.5`, `{"items":[{"price":0.1,"qty":3},{"price":0.2,"qty":1}]}`, "true"},
+		{`[1.5, 2.5].sum() == 4.0 && input.ns.sum() == 0`, `{"ns":[]}`, "true"},
 		{`1 / input.n > 0`, `{"n":0}`, "failed"},
 		{`int(input.n) > 0`, `{"n":1e30}`, "failed"},
 
@@ -87,6 +88,8 @@ func TestConditions(t *testing.T) {
 		{`input.role != "admin"`, `{"role":["admin"]}`, "wrong type"},
 		{`!(input.n in [13])`, `{"n":"13"}`, "wrong type"},
 		{`!(13 in input.ids)`, `{"ids":[1,"13"]}`, "wrong type"},
+		{`!(input.n in {13: true})`, `{"n":"13"}`, "wrong type"},
+		{`input.?n != optional.of(13)`, `{"n":"13"}`, "wrong type"},
 		{`input.ids != [13]`, `{"ids":["13"]}`, "wrong type"},
 		{`input.n * 2 < 9`, `{"n":"1"}`, "wrong type"},
 		{`!input.s.contains("x")`, `{"s":["x"]}`, "wrong type"},

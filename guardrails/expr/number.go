@@ -7,10 +7,11 @@ import (
 	"strconv"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/common/types/traits"
 	"github.com/cockroachdb/apd/v3"
 
 	"github.com/picketmesh/picket/guardrails"
@@ -24,12 +25,12 @@ type decimal struct{ *apd.Decimal }
 func numberFunctions() []cel.EnvOption {
 	options := []cel.EnvOption{
 		cel.CrossTypeNumericComparisons(true),
-		cel.Function("sum", cel.MemberOverload("list_sum", []*cel.Type{cel.ListType(cel.DynType)}, cel.DynType, cel.UnaryBinding(sum))),
+		cel.Macros(cel.ReceiverMacro("sum", 0, expandSum)),
 	}
 	for _, operator := range []string{operators.Add, operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo} {
 		options = append(options, cel.Function(operator,
-			cel.Overload(operator+"int_double", []*cel.Type{cel.IntType, cel.DoubleType}, cel.DoubleType),
-			cel.Overload(operator+"double_int", []*cel.Type{cel.DoubleType, cel.IntType}, cel.DoubleType)))
+			cel.Overload(operator+"int_double", []*cel.Type{cel.IntType, cel.DoubleType}, cel.DynType),
+			cel.Overload(operator+"double_int", []*cel.Type{cel.DoubleType, cel.IntType}, cel.DynType)))
 	}
 	return options
 }
@@ -101,15 +102,12 @@ func calculate(op operation, a, b ref.Val) ref.Val {
 	return number(result, err)
 }
 
-func sum(list ref.Val) ref.Val {
-	var total ref.Val = types.IntZero
-	for element := range elements(list.(traits.Lister)) {
-		if !isNumber(element) || !isNumber(total) {
-			return wrongType()
-		}
-		total = calculate((*apd.Context).Add, total, element)
-	}
-	return total
+// expandSum makes list.sum() a loop, which a timeout can stop.
+func expandSum(f cel.MacroExprFactory, list ast.Expr, _ []ast.Expr) (ast.Expr, *cel.Error) {
+	const term = "@term"
+	zero := f.NewCall(overloads.TypeConvertDyn, f.NewLiteral(types.IntZero))
+	add := f.NewCall(operators.Add, f.NewAccuIdent(), f.NewIdent(term))
+	return f.NewComprehension(list, term, f.AccuIdentName(), zero, f.NewLiteral(types.True), add, f.NewAccuIdent()), nil
 }
 
 // toDouble is double(), which keeps every digit and knows no NaN or infinity.

@@ -94,6 +94,9 @@ func equal(a, b ref.Val) ref.Val {
 	case a.Type() == types.ListType || a.Type() == types.MapType:
 		return equalMembers(indexed(a), indexed(b))
 	}
+	if a, ok := a.(*types.Optional); ok && a.HasValue() && b.(*types.Optional).HasValue() {
+		return equal(a.GetValue(), b.(*types.Optional).GetValue())
+	}
 	return a.Equal(b)
 }
 
@@ -143,9 +146,9 @@ func in(value, within ref.Val) ref.Val {
 		return wrongType()
 	}
 	switch within := within.(type) {
-	case traits.Mapper:
+	case object:
 		return within.Contains(value)
-	case traits.Lister:
+	case traits.Iterable:
 		var result ref.Val = types.False
 		for element := range elements(within) {
 			if same := equal(value, element); same == types.True {

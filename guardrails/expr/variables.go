@@ -2,7 +2,6 @@ package expr
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -59,15 +58,15 @@ func newPlace(name string, variables ...string) *place {
 
 // explain puts a compile error on one line, and says which variables there are.
 func (p *place) explain(issue *cel.Error) error {
-	message := strings.TrimSuffix(issue.Message, " (in container '')")
-	if name, ok := strings.CutPrefix(message, "undeclared reference to "); ok {
-		what := "variable or function"
-		if name = strings.Trim(name, "'"); variableTypes[name] != nil && !slices.Contains(p.variables, name) {
-			what = "variable"
+	if rest, ok := strings.CutPrefix(issue.Message, "undeclared reference to '"); ok {
+		name, _, _ := strings.Cut(rest, "'")
+		what := "variable"
+		if variableTypes[name] == nil {
+			what = "variable or function"
 		}
 		return fmt.Errorf("%s has no %s %q; its variables are %s", p.name, what, name, strings.Join(p.variables, ", "))
 	}
-	return fmt.Errorf("%s (at character %d of the expression)", message, issue.Location.Column()+1)
+	return fmt.Errorf("%s (at character %d of the expression)", issue.Message, issue.Location.Column()+1)
 }
 
 // callVariables resolves a guard's variables, each only when it is read.

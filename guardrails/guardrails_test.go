@@ -1,0 +1,61 @@
+package guardrails_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+func TestEachKindSeesItsOwnTargetInItsOwnSeats(t *testing.T) {
+	target := &guardrails.Target{Input: jsonv.Text("in"), Output: jsonv.Text("out"), Task: "task", Evidence: []guardrails.Evidence{{Tool: "get"}}}
+	echo := func(_ context.Context, _ guardrails.Snapshot, v jsonv.Value) error { return errors.New(v.Text()) }
+	admission := func(_ context.Context, call guardrails.Snapshot) error { return errors.New(call.Agent) }
+	validation := func(_ context.Context, _ guardrails.Snapshot, d guardrails.Draft) error {
+		return errors.New(d.Answer.Text() + " " + d.Task + " " + d.Evidence[0].Tool)
+	}
+	for _, c := range []struct {
+		kind guardrails.Kind
+		sees map[guardrails.Seat]string
+	}{
+		{guardrails.Admission(admission), map[guardrails.Seat]string{"admission": "support"}},
+		{guardrails.Content(echo), map[guardrails.Seat]string{"input": "in", "output": "out", "prompt": "out"}},
+		{guardrails.Auth(echo), map[guardrails.Seat]string{"auth": "in"}},
+		{guardrails.Validation(validation), map[guardrails.Seat]string{"validation": "out task get"}},
+	} {
+		for _, seat := range guardrails.Seats {
+			run, err := c.kind.At(seat)
+			want, fits := c.sees[seat]
+			if _, failed := errors.AsType[*guardrails.Failure](err); failed == fits {
+				t.Errorf("%T in %s: got %v", c.kind, seat, err)
+			} else if fits {
+				if _, saw := run(t.Context(), &guardrails.Snapshot{Agent: "support"}, target); saw.Error() != want {
+					t.Errorf("%T in %s: saw %v, want %s", c.kind, seat, saw, want)
+				}
+			}
+		}
+	}
+}
+
+func TestDataOfAnMCPResult(t *testing.T) {
+	for result, want := range map[string]string{
+		`{"structuredContent":{"n":1},"content":[{"type":"text","text":"2"}]}`:                 `{"n":1}`,
+		`{"structuredContent":null,"content":[{"type":"text","text":"{\"n\":2}"}]}`:            `{"n":2}`,
+		`{"content":[{"type":"text","text":"a"},{"type":"image"},{"type":"text","text":"b"}]}`: `"a\nb"`,
+	} {
+		target := guardrails.Target{Output: jsonv.MustParse(result), IsMCP: true}
+		if got := target.Data().String(); got != want {
+			t.Errorf("%s: got %s, want %s", result, got, want)
+		}
+	}
+}
+
+func TestDurationsArePositive(t *testing.T) {
+	for text, valid := range map[string]bool{"24h": true, "500ms": true, "0s": false, "-1s": false, "10": false, "1d": false} {
+		if err := new(guardrails.Duration).UnmarshalText([]byte(text)); (err == nil) != valid {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}

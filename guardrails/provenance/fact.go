@@ -1,0 +1,89 @@
+package provenance
+
+import (
+	"strconv"
+	"strings"
+)
+
+// fact is one thing that a text says, in a form that does not depend on its spelling.
+type fact struct {
+	kind kind
+	text string // a number's digits, with no zero at either end; a name in lower case
+	// n is a number's power of ten; a date as yyyymmdd, with 0 for a part left out;
+	// a time as hhmmss, with anySecond for seconds left out.
+	n      int
+	places int // the decimal places that a number is written or rounded to
+}
+
+type kind uint8
+
+const (
+	number   kind = iota // whatever its sign
+	negative             // a number with a minus sign
+	date
+	clock
+	name // an id, a URL or an email address
+)
+
+const anySecond = 99
+
+// decimal returns the number whole.fraction.
+func decimal(whole, fraction string) fact {
+	return fact{text: whole + fraction, n: -len(fraction), places: len(fraction)}.trimmed()
+}
+
+func integer(n int) fact { return decimal(strconv.Itoa(n), "") }
+
+// jsonNumber reads a valid JSON number, without its sign.
+func jsonNumber(text string) fact {
+	text, power := strings.TrimPrefix(text, "-"), 0
+	if at := strings.IndexAny(text, "eE"); at >= 0 {
+		power, _ = strconv.Atoi(text[at+1:])
+		text = text[:at]
+	}
+	whole, fraction, _ := strings.Cut(text, ".")
+	return decimal(whole, fraction).shifted(power).exact()
+}
+
+func (f fact) trimmed() fact {
+	digits := strings.TrimRight(f.text, "0")
+	f.n += len(f.text) - len(digits)
+	if f.text = strings.TrimLeft(digits, "0"); f.text == "" {
+		f.n = 0
+	}
+	return f
+}
+
+// shifted multiplies a number by a power of ten.
+func (f fact) shifted(power int) fact {
+	f.n, f.places = f.n+power, f.places-power
+	return f.trimmed()
+}
+
+// exact forgets how many places a number was written to.
+func (f fact) exact() fact {
+	f.places = 0
+	return f
+}
+
+func (f fact) negated() fact {
+	f.kind = negative
+	return f
+}
+
+// rounded rounds half up. It is false if that drops no digit, or leaves none.
+func (f fact) rounded(places int) (fact, bool) {
+	keep := len(f.text) + f.n + places
+	if keep <= 0 || keep >= len(f.text) {
+		return f, false
+	}
+	digits, power := f.text[:keep], -places
+	if f.text[keep] >= '5' {
+		digits = strings.TrimRight(digits, "9")
+		if power += keep - len(digits); digits == "" {
+			digits = "0"
+		}
+		digits = digits[:len(digits)-1] + string(digits[len(digits)-1]+1)
+	}
+	return fact{text: digits, n: power, places: places}.trimmed(), true
+}

@@ -1,0 +1,74 @@
+// Package provenance is the guard that looks for an answer's quotes, numbers, dates and
+// ids in the flow's results. It needs no model. It lists what the draft states, then
+// reads the evidence once and ticks off what it meets.
+package provenance
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/picketmesh/picket/guardrails"
+)
+
+// Spec is the provenance guard.
+var Spec = guardrails.Spec{
+	Use:   "provenance",
+	Doc:   "Refuses an answer with a quote, number, date or id that is in neither the tools' results nor the task.",
+	Seats: []guardrails.Seat{guardrails.SeatValidation},
+	New:   func() guardrails.Config { return &config{Action: "refuse"} },
+}
+
+// Bounds on the list of what is unsupported.
+const (
+	maxListed = 20
+	maxRunes  = 120
+)
+
+type config struct {
+	Action string `json:"action,omitzero" enum:"refuse,annotate" doc:"refuse (the default) asks the agent for a correction; annotate delivers the answer with a warning."`
+}
+
+func (c *config) Build(guardrails.Seat) (guardrails.Guard, error) {
+	if c.Action != "refuse" && c.Action != "annotate" {
+		return guardrails.Guard{}, guardrails.Misconfigured("action", "must be refuse or annotate")
+	}
+	return guardrails.Guard{Func: c.judge, Quick: true, Reads: guardrails.Reads{Evidence: true}}, nil
+}
+
+func (c *config) judge(_ context.Context, _ *guardrails.Snapshot, target *guardrails.Target) (guardrails.Effect, error) {
+	missing := unsupported(target)
+	if len(missing) == 0 || c.Action == "annotate" {
+		return guardrails.Effect{Unsupported: missing}, nil
+	}
+	return guardrails.Effect{}, &guardrails.Refusal{
+		Message: "The answer has a quote, number, date or id that is in neither the tools' results nor the task.",
+		Detail: "These are in neither the tools' results nor the task: " + strings.Join(missing, "; ") +
+			". Give values as the results do, look them up, or leave them out.",
+	}
+}
+
+// unsupported lists what the draft states without support, as the draft spells it.
+func unsupported(target *guardrails.Target) (missing []string) {
+	var stated draft
+	if stated.readValue(target.Output, 0); len(stated.claims) == 0 {
+		return nil
+	}
+	known := newSupport(stated.claims)
+	known.readText(target.Task)
+	for _, call := range target.Evidence {
+		if call.Supports() {
+			known.readValue(call.Result, 0)
+		}
+	}
+	for _, claim := range stated.claims {
+		if known.supports(claim) {
+			continue
+		}
+		if len(missing) == maxListed {
+			return append(missing, "and more")
+		}
+		missing = append(missing, fmt.Sprintf("%.*s", maxRunes, claim.text))
+	}
+	return missing
+}

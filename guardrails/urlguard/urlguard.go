@@ -1,0 +1,121 @@
+// Package urlguard keeps tools away from private networks. The url guard judges a URL
+// before its tool runs, and [Dialer] applies the same rule as the tool connects.
+package urlguard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"strings"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// Spec is the url guard.
+var Spec = guardrails.Spec{
+	Use:   "url",
+	Doc:   "Refuses a URL that is not http or https, or whose host is not public.",
+	Seats: []guardrails.Seat{guardrails.SeatInput},
+	New: func() guardrails.Config {
+		return &config{Field: jsonv.Path{{Key: "url"}}, resolver: net.DefaultResolver}
+	},
+}
+
+type resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+type config struct {
+	Field jsonv.Path `json:"field,omitzero" doc:"Where the URL is in the input, such as links[].href. Default: url."`
+	Allow []string   `json:"allow,omitzero" doc:"If set, only these domains (with their subdomains) and CIDRs pass. Only a CIDR opens a private range."`
+	Deny  []string   `json:"deny,omitzero" doc:"Domains (with their subdomains) and CIDRs that never pass."`
+
+	resolver resolver
+}
+
+func (c *config) Build(guardrails.Seat) (guardrails.Guard, error) {
+	rule, err := newRule(c.Allow, c.Deny)
+	if err != nil {
+		return guardrails.Guard{}, err
+	}
+	guard := guard{c.Field, rule, c.resolver}
+	return guardrails.Guard{Func: guard.judge, Reads: guardrails.Reads{Input: []jsonv.Path{c.Field}}}, nil
+}
+
+type guard struct {
+	field    jsonv.Path
+	rule     rule
+	resolver resolver
+}
+
+// problem completes a sentence about a URL.
+type problem string
+
+func (p problem) Error() string { return string(p) }
+
+// errOffLimits is one text for several causes, so that a model cannot map a network by asking.
+const errOffLimits = problem("must name a public host that exists and is allowed")
+
+func (g guard) judge(ctx context.Context, _ *guardrails.Snapshot, target *guardrails.Target) (guardrails.Effect, error) {
+	err := g.checkAll(ctx, target.Input)
+	if problem, ok := errors.AsType[problem](err); ok {
+		err = guardrails.Refuse("The URL at %s %s.", g.field, problem)
+	}
+	return guardrails.Effect{}, err
+}
+
+func (g guard) checkAll(ctx context.Context, input jsonv.Value) error {
+	passed := map[string]bool{}
+	for value, fits := range g.field.Select(input) {
+		if !fits || value.Kind() != jsonv.String {
+			return problem("is missing, or is not a string")
+		}
+		host, err := readHost(value.Text())
+		if err == nil && !passed[host] {
+			err = g.check(ctx, host)
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		passed[host] = true
+	}
+	return nil
+}
+
+func (g guard) check(ctx context.Context, host string) error {
+	// The name comes first, since a lookup alone can carry data to whoever runs the domain.
+	if !g.rule.admitsName(host) {
+		return errOffLimits
+	}
+	addresses, err := g.resolve(ctx, host)
+	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound || err == nil && len(addresses) == 0 {
+		return errOffLimits
+	}
+	if err != nil {
+		return guardrails.Fail("the resolver did not answer")
+	}
+	for _, address := range addresses {
+		if !g.rule.admits(host, address) {
+			return errOffLimits
+		}
+	}
+	return nil
+}
+
+func (g guard) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
+	if address, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{address}, nil
+	}
+	// Browsers and curl send these to loopback, whatever DNS says.
+	if within(strings.TrimSuffix(host, "."), "localhost") {
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}, nil
+	}
+	addresses, err := g.resolver.LookupNetIP(ctx, "ip", host)
+	for i, address := range addresses {
+		addresses[i] = address.Unmap() // Go's resolver may give IPv4 in its IPv6 form
+	}
+	return addresses, err
+}

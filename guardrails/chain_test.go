@@ -58,9 +58,9 @@ func TestWhereAChainStops(t *testing.T) {
 		"after an approval": {[]guardrails.Step{approves, refuses}, "[pass]"},
 	} {
 		verdicts, _ := guardrails.Run(t.Context(), c.steps, &guardrails.Snapshot{}, &guardrails.Target{})
-		var rulings []guardrails.Ruling
+		var rulings []string
 		for _, verdict := range verdicts {
-			rulings = append(rulings, verdict.Ruling)
+			rulings = append(rulings, verdict.Ruling.String())
 		}
 		if got := fmt.Sprint(rulings); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)

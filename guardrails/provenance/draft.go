@@ -124,7 +124,8 @@ func alternatives(readings []fact) (facts []fact) {
 	return facts
 }
 
-// numbersAnItem reports whether a number with this text around it is a list's own: 1. or (1) or Step 1.
+// numbersAnItem reports whether a number with this text around it is a list's own: 1., (1), Step 1
+// or a table's first cell.
 func numbersAnItem(before, after string) bool {
 	const reach = 24 // how far back a line's indent or a label can start
 	near := strings.ToLower(before[max(0, len(before)-reach):])
@@ -134,7 +135,7 @@ func numbersAnItem(before, after string) bool {
 		return startsLine || strings.HasSuffix(near, "(") || strings.HasSuffix(near, " ")
 	}
 	if startsLine {
-		return strings.HasPrefix(after, ". ") || strings.HasPrefix(after, ".*") || strings.HasPrefix(after, ": ")
+		return strings.HasPrefix(after, ". ") || strings.HasPrefix(after, ".*") || strings.HasPrefix(after, ": ") || strings.HasPrefix(after, " |")
 	}
 	return slices.ContainsFunc([]string{"step", "option", "item"}, func(label string) bool { return strings.HasSuffix(lead, label) })
 }

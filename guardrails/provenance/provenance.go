@@ -33,7 +33,8 @@ func (c *config) Build(guardrails.Seat) (guardrails.Guard, error) {
 	if c.Action != "refuse" && c.Action != "annotate" {
 		return guardrails.Guard{}, guardrails.Misconfigured("action", "must be refuse or annotate")
 	}
-	return guardrails.Guard{Func: c.judge, Quick: true, Reads: guardrails.Reads{Evidence: true}}, nil
+	// Linear, but not Quick: a long flow has megabytes of evidence.
+	return guardrails.Guard{Func: c.judge, Reads: guardrails.Reads{Evidence: true}}, nil
 }
 
 func (c *config) judge(_ context.Context, _ *guardrails.Snapshot, target *guardrails.Target) (guardrails.Effect, error) {
@@ -54,7 +55,7 @@ func unsupported(target *guardrails.Target) (missing []string) {
 	if stated.readValue(target.Output, 0); len(stated.claims) == 0 {
 		return nil
 	}
-	known := newSupport(stated.claims)
+	known := newSupport(stated.claims, target)
 	known.readText(target.Task)
 	for _, call := range target.Evidence {
 		if call.Supports() {

@@ -38,10 +38,10 @@ func TestSupported(t *testing.T) {
 		"Order W4923227 (#w4923227, no. 4923227) belongs to **C\u2011100**'s account.", "Gift card 8245350 has 16 GB and a 13\" or 13-inch screen.",
 		"Placed on March 4th, 2026 at 2:30 PM.", "Placed 4 Mar 2026, 14:30:05, on the 4th, in March 2026, in 2026.", "On 3/4/2026 or 04.03.2026 at 2:30.",
 		"At 2026-03-04T14:30:05Z.", "Due July 4 at 12pm.", "It arrives by 2026-06-09, in 5 to 7 days (5–7).", "It has 3 items; 3 may be late.",
-		"1. Pack it\n2. Send it\n   1) by post\n**3.** Wait\nStep 4: relax", "Mail Ada.L@example.com, or call 5550104477 or 555-010-4477.",
+		"1. Pack it\n2. Send it\n   1) by post\n**3.** Wait\nStep 4: relax", "Mail Ada.L@example.com, or call 5550104477 or 555-010-4477 or (555) 010-4477.",
 		"See [this](https://example.com/track/ZX81K?ref=a), code ZX81K.", "Ticket T-77 weighs 25kg and says \"Café au lait\".",
 		`They say “we don't refund opened items.” It's the customers' rule: 'We don't refund … exchange them'. Reply "yes".`, "他说“已经发货”，共3件。",
-		"Wait 'til it's here.", `{"total": 1250.50}`,
+		"| 1 | 16GB |\n| 2 | 13-inch |", "Wait 'til it's here.", `{"total": 1250.50}`,
 	} {
 		if missing := unsupported(target(jsonv.Text(answer))); missing != nil {
 			t.Errorf("%s: %q is unsupported", answer, missing)
@@ -65,6 +65,7 @@ func TestUnsupported(t *testing.T) {
 		"See https://example.com/refund/99.":         "https://example.com/refund/99",
 		`They said "we refund opened items".`:        `"we refund opened items"`,
 		"They said ‘it’s free’ and «fund opened».":   `"it’s free"|"fund opened"`,
+		"Call (555) 010-4478.":                       "(555) 010-4478",
 		"Seat 13C, version 1.2.3.":                   "13C|1.2.3",
 		"Order W49\u200b23228.":                      "W4923228",
 	} {

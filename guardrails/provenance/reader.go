@@ -26,6 +26,9 @@ type reader struct {
 
 func (r *reader) read(text string) {
 	r.text, r.at, r.urlEnd = text, 0, 0
+	if countDigits(text) == 0 && !strings.Contains(text, "@") && !strings.Contains(text, "://") {
+		return
+	}
 	for r.at < len(text) {
 		if !isAlnum(text[r.at]) {
 			r.at++
@@ -37,6 +40,10 @@ func (r *reader) read(text string) {
 		}
 		if r.readDate() || r.readClock() {
 			r.emit(start, false)
+			continue
+		}
+		if byteAt(text, start-1) == '(' && r.attempt((*reader).phone) {
+			r.emit(start-1, true)
 			continue
 		}
 		r.readWord()
@@ -64,6 +71,20 @@ func (r *reader) readURL() bool {
 	r.at += len(strings.TrimRight(url, ".,;:!?*"))
 	r.emit(start, false)
 	r.at, r.urlEnd = inside, inside+len(url)
+	return true
+}
+
+// phone reads the rest of (555) 010-4477, which would otherwise be three numbers.
+func (r *reader) phone() bool {
+	area := r.at
+	if r.digits(3, 3) < 0 || !r.skip(") ") {
+		return false
+	}
+	local := r.at
+	if r.digits(3, 3) < 0 || !r.skip("-") || r.digits(4, 4) < 0 {
+		return false
+	}
+	r.add(decimal(r.text[area:area+3]+r.text[local:local+3]+r.text[local+4:r.at], ""))
 	return true
 }
 

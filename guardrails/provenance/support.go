@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/picketmesh/picket/guardrails"
 	"github.com/picketmesh/picket/jsonv"
 )
 
@@ -27,7 +28,7 @@ type support struct {
 // Past manyPhrases, an index costs less than a search for each.
 const manyPhrases = 256
 
-func newSupport(claims []claim) *support {
+func newSupport(claims []claim, target *guardrails.Target) *support {
 	s := &support{met: make(map[fact]bool, len(claims))}
 	s.reader.visit = s.meetMention
 	for _, c := range claims {
@@ -38,6 +39,13 @@ func newSupport(claims []claim) *support {
 				s.places = append(s.places, f.places)
 			}
 		}
+	}
+	if s.phrases > 0 {
+		size := len(target.Task)
+		for _, call := range target.Evidence {
+			size += len(call.Result.Raw())
+		}
+		s.words = make([]byte, 0, size)
 	}
 	return s
 }

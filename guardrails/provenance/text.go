@@ -39,7 +39,7 @@ func plain(text string) string {
 	if ascii {
 		return text
 	}
-	text = width.Fold.String(norm.NFC.String(text))
+	text = norm.NFC.String(text)
 	var out strings.Builder
 	out.Grow(len(text))
 	for at, r := range text {
@@ -53,6 +53,8 @@ func plain(text string) string {
 				continue
 			}
 			r = ' '
+		case '！' <= r && r <= '～':
+			r = width.LookupRune(r).Narrow()
 		case r == '‐' || r == '‑' || r == '−':
 			r = '-'
 		case unicode.IsDigit(r):

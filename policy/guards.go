@@ -192,9 +192,9 @@ func (l *loader) noteSettings(err error, n *node) {
 			l.noteSettings(each, n)
 		}
 	} else if setting, ok := errors.AsType[*guardrails.ConfigError](err); ok {
-		l.faults.Add(n.At(setting.Key), "%s", oneLine(setting.Error()))
+		l.faults.Add(n.At(setting.Key), "%v", setting)
 	} else if err != nil {
-		l.faults.Add(n.At(), "%s", oneLine(err.Error()))
+		l.faults.Add(n.At(), "%v", err)
 	}
 }
 
@@ -210,7 +210,7 @@ func (l *loader) condition(n *node, seat guardrails.Seat) *expr.Expr {
 		l.guards.conditions[key] = result
 	}
 	if result.err != nil {
-		l.faults.Add(n.Position, "when: %s", oneLine(result.err.Error()))
+		l.faults.Add(n.Position, "when: %v", result.err)
 		return nil
 	}
 	return result.value

@@ -196,10 +196,13 @@ func (l *loader) unknown(at Position, what, name string, known []string, section
 
 func (l *loader) read(path string, namedAt Position) ([]byte, bool) {
 	content, err := l.sources.read(path)
-	if err != nil {
+	switch {
+	case err != nil:
 		l.faults.Add(namedAt, "cannot read %s (%v); check the path", path, err)
+	case len(content) == 0: // as it is while a program that overwrites it is still at work
+		l.faults.Add(namedAt, "%s is empty; write it, or remove it", path)
 	}
-	return content, err == nil
+	return content, err == nil && len(content) > 0
 }
 
 // document returns a YAML or JSON file, or nil after a fault.

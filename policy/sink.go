@@ -47,7 +47,7 @@ func (l *loader) compileSinks() {
 		if entry.When != "" {
 			var err error
 			if sink.When, err = expr.RefusalFilter(entry.When); err != nil {
-				l.faults.Add(entry.At("when"), "when: %s", oneLine(err.Error()))
+				l.faults.Add(entry.At("when"), "when: %v", err)
 			}
 		}
 		for _, path := range []*string{&sink.Path, &sink.CAFile} {

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/picketmesh/picket/internal/yamlfile"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
+	"github.com/picketmesh/picket/scope"
 )
 
 const defaultToolTimeout = 30 * time.Second
@@ -53,7 +55,21 @@ func (l *loader) compileTool(name string, entry *toolEntry, rules []*rule) *Tool
 	l.setClaims(tool, claims)
 	tool.Guards.add(l.compileGuards(entry.Guards, "tool "+name, toolSeats), toolSeats)
 	l.checkReads(tool.Guards, "tool "+name, tool.Input, lookupsOf(tool))
+	tool.Input = tool.Input.Spelling(fieldsRead(tool))
 	return tool
+}
+
+// fieldsRead returns the input fields that a tool's claims and guards decide on.
+func fieldsRead(tool *Tool) (paths []jsonv.Path) {
+	for _, claim := range tool.Claims {
+		if claim.Form != scope.Result {
+			paths = slices.AppendSeq(append(paths, claim.Paths...), maps.Values(claim.With))
+		}
+	}
+	for guard := range tool.Guards.All() {
+		paths = append(paths, guard.Reads.Input...)
+	}
+	return paths
 }
 
 func (l *loader) inputSchema(n *node) *shape.Schema {
@@ -89,7 +105,7 @@ func (l *loader) compileSchema(source *node) *shape.Schema {
 		l.schemas[string(text)] = result
 	}
 	if mistake, ok := errors.AsType[*shape.Error](result.err); ok {
-		l.faults.Add(source.At(mistake.At...), "this is not a usable JSON Schema: %s", oneLine(mistake.Problem))
+		l.faults.Add(source.At(mistake.At...), "this is not a usable JSON Schema: %s", mistake.Problem)
 	}
 	return result.value
 }

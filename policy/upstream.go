@@ -62,7 +62,7 @@ func (l *loader) httpTool(tool *Tool, run schema.HTTPTool, n *node) *schema.HTTP
 // specimen returns a URL as it might look once its ${NAME} references are expanded.
 func specimen(text, scheme string) string {
 	filled := envref.Replace(text, func(string) string { return "1" })
-	if strings.HasPrefix(text, "${") && !strings.HasPrefix(filled, "1$") && filled[0] == '1' {
+	if strings.HasPrefix(text, "${") && filled[0] == '1' {
 		return scheme + "://host" + strings.TrimPrefix(filled[1:], "://")
 	}
 	return filled

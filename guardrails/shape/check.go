@@ -17,7 +17,7 @@ import (
 // sibling or from a declared field. The refusal's Message holds nothing of v but the names
 // of declared fields; its Detail may quote v.
 func (s *Schema) Check(v jsonv.Value) *guardrails.Refusal {
-	if clash := findClash(s.root.peers, v); clash != nil {
+	if clash := findClash(s.spellings, v); clash != nil {
 		return s.refusal([]problem{*clash})
 	}
 	var w walk
@@ -31,11 +31,11 @@ func (s *Schema) Check(v jsonv.Value) *guardrails.Refusal {
 type walk struct {
 	problems []problem
 	trials   int // how many anyOf and oneOf branches it is inside; these keep no problems
-	// tried keeps nested branches from taking time exponential in the value's depth.
-	tried map[trial]bool
+	parts    int // how many $ref and allOf parts it has entered
+	known    map[pair]bool
 }
 
-type trial struct {
+type pair struct {
 	node  *node
 	value jsonv.Value
 }
@@ -71,7 +71,7 @@ func (w *walk) fits(n *node, v jsonv.Value) bool {
 		}
 	}
 	for _, part := range n.all {
-		if !w.fits(part, v) {
+		if !w.fitsPart(part, v) {
 			return false
 		}
 	}
@@ -176,18 +176,27 @@ func (w *walk) fitsSome(branches []*node, v jsonv.Value, onlyOne bool) bool {
 }
 
 func (w *walk) try(n *node, v jsonv.Value) bool {
-	worthKeeping := w.trials > 0 && v.Kind() >= jsonv.Array && len(v.Raw()) > 64
-	if fits, known := w.tried[trial{n, v}]; known {
-		return fits
-	}
 	w.trials++
 	fits := w.fits(n, v)
 	w.trials--
-	if worthKeeping {
-		if w.tried == nil {
-			w.tried = map[trial]bool{}
+	return fits
+}
+
+// fitsPart remembers its costly answers. A recursive schema can reach one value by many
+// ways, which would take time exponential in the value's depth.
+func (w *walk) fitsPart(n *node, v jsonv.Value) bool {
+	const costly = 16
+	if fits, known := w.known[pair{n, v}]; known && (fits || w.done()) {
+		return fits
+	}
+	w.parts++
+	before := w.parts
+	fits := w.fits(n, v)
+	if w.parts-before > costly {
+		if w.known == nil {
+			w.known = map[pair]bool{}
 		}
-		w.tried[trial{n, v}] = fits
+		w.known[pair{n, v}] = fits
 	}
 	return fits
 }

@@ -31,6 +31,20 @@ func fold(key []byte) []byte {
 	return key
 }
 
+// chain returns a node that declares one path and nothing else.
+func chain(path jsonv.Path) *node {
+	n := new(node)
+	switch n.peers = []*node{n}; {
+	case len(path) == 0:
+	case path[0].Each:
+		n.items = chain(path[1:])
+	default:
+		key := path[0].Key
+		n.fields, n.folded = map[string]*node{key: chain(path[1:])}, map[string]string{string(fold([]byte(key))): key}
+	}
+	return n
+}
+
 // findClash returns the first key in v that is another spelling of a sibling, or of a
 // field that one of nodes declares.
 func findClash(nodes []*node, v jsonv.Value) *problem {
@@ -84,15 +98,13 @@ func misspelled(nodes []*node, key, folded []byte) (field string) {
 }
 
 func findTwins(object jsonv.Value) *problem {
-	keys := make([][]byte, 0, 16)
+	seen := make(map[string]bool, object.Len())
 	for key := range object.Members() {
-		keys = append(keys, fold(key.TextBytes()))
-	}
-	slices.SortFunc(keys, bytes.Compare)
-	for i := 1; i < len(keys); i++ {
-		if bytes.Equal(keys[i-1], keys[i]) {
-			return &problem{clash: &clash{key: string(keys[i])}}
+		folded := string(fold(key.TextBytes()))
+		if seen[folded] {
+			return &problem{clash: &clash{key: key.Text()}}
 		}
+		seen[folded] = true
 	}
 	return nil
 }

@@ -15,9 +15,10 @@ import (
 
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
-	source   jsonv.Value
-	root     *node
-	declared map[string]bool // every field name, at any depth: the keys that a record may hold
+	source    jsonv.Value
+	root      *node
+	spellings []*node         // what says how top-level keys are spelled
+	declared  map[string]bool // every field name, at any depth: the keys that a record may hold
 }
 
 // Error is a mistake in a schema.
@@ -56,7 +57,7 @@ func Compile(source jsonv.Value) (*Schema, error) {
 	if err := g.finish(); err != nil {
 		return nil, err
 	}
-	return &Schema{source: source, root: root, declared: g.declared}, nil
+	return &Schema{source: source, root: root, spellings: root.peers, declared: g.declared}, nil
 }
 
 func mistake(err error) *Error {
@@ -101,7 +102,9 @@ func (s *Schema) Lacks(path jsonv.Path) (key string, declared []string, lacks bo
 		}
 		if !slices.ContainsFunc(here, func(n *node) bool { return n.describes(step.Key) }) {
 			for _, n := range here {
-				lacks = lacks || n.schema.Properties != nil
+				// An empty list of properties is a tool without arguments, unless others are invited.
+				open := n.others != nil || n.schema.AdditionalProperties == true
+				lacks = lacks || len(n.fields) > 0 || n.schema.Properties != nil && !open
 				for name := range n.fields {
 					declared = append(declared, name)
 				}
@@ -112,6 +115,34 @@ func (s *Schema) Lacks(path jsonv.Path) (key string, declared []string, lacks bo
 		here = membersOf(nil, here, []byte(step.Key))
 	}
 	return "", nil, false
+}
+
+// Spelling returns a schema that also refuses other spellings of the keys on these paths,
+// as it does for declared fields. They are the fields that claims and guards read, which a
+// loose schema may not declare.
+func (s *Schema) Spelling(paths []jsonv.Path) *Schema {
+	spelled := *s
+	for _, path := range paths {
+		if !s.declares(path) {
+			spelled.spellings = append(slices.Clip(spelled.spellings), chain(path))
+		}
+	}
+	return &spelled
+}
+
+func (s *Schema) declares(path jsonv.Path) bool {
+	here := s.root.peers
+	for _, step := range path {
+		switch {
+		case step.Each:
+			here = elementsOf(nil, here)
+		case slices.ContainsFunc(here, func(n *node) bool { return n.fields[step.Key] != nil }):
+			here = membersOf(nil, here, []byte(step.Key))
+		default:
+			return false
+		}
+	}
+	return true
 }
 
 // IsInteger reports whether a top-level field takes an integer and no string.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -31,9 +32,10 @@ func (f Fault) String() string { return f.Position.String() + ": " + f.Message }
 // Faults is a list of mistakes. As an error it prints one a line.
 type Faults []Fault
 
-// Add adds a fault.
+// Add adds a fault. Its message is made one line, whatever it quotes.
 func (f *Faults) Add(at Position, format string, args ...any) {
-	*f = append(*f, Fault{at, fmt.Sprintf(format, args...)})
+	words := strings.FieldsFunc(fmt.Sprintf(format, args...), func(r rune) bool { return r == ' ' || unicode.IsControl(r) })
+	*f = append(*f, Fault{at, strings.Join(words, " ")})
 }
 
 // Sorted returns the faults by file and position, each once.

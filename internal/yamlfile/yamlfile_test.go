@@ -1,0 +1,162 @@
+package yamlfile_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/picketmesh/picket/internal/yamlfile"
+)
+
+func utf16(text string) string {
+	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	return encoded
+}
+
+func TestParse(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                   `null`,
+		"---\na: 1\n---\n":                   `{"a":1}`,
+		"\uFEFFa: |\r\n  x\r\n  y\r\n":       `{"a":"x\ny\n"}`,
+		utf16("a: é"):                        `{"a":"é"}`,
+		"{\t\"a\": \"\\ud83d\\ude00\\/\"}":   `{"a":"😀/"}`,
+		"[9007199254740993, 1.10, 1e2, -.5]": `[9007199254740993,1.10,1e2,-0.5]`,
+		"[1_000, +1, 0x1F, 2., '3', !!str 4, 123456789012345678901234567890]": `[1000,1,31,2,"3","4",123456789012345678901234567890]`,
+		"[007, .inf, 2027-01-02, no, True, ~, -, 1.2.3, e5]":                  `["007",".inf","2027-01-02","no",true,null,"-","1.2.3","e5"]`,
+		"a: &a {x: 1, y: 1}\nb: {<<: [*a, {z: 3, x: 3}], y: 2}\n1.50: *a":     `{"a":{"x":1,"y":1},"b":{"y":2,"x":1,"z":3},"1.50":{"x":1,"y":1}}`,
+		"a: Hello! there": `{"a":"Hello! there"}`,
+
+		"a: 1\nb: 2\na: 3":        `f:3:1: the key "a" is already on line 1; keep one of the two`,
+		"{\"é\": 1,\n \"é\": 2}":  `f:2:2: the key "é" is already on line 1; keep one of the two`,
+		"allow: ! has(input.x)":   `f:1:8: YAML reads a leading ! as a tag; put the value in quotes`,
+		"allow: !frozen":          `f:1:8: YAML reads a leading ! as a tag; put the value in quotes`,
+		"a: &a [*a]":              `f:1:8: the alias *a is inside its own anchor; move it out`,
+		"a: 1\n---\nb: 2":         `f:3:1: a second document starts here; keep one document a file`,
+		"a: 1\nb: caf\xe9":        `f:2:7: the byte 0xE9 is not text; save the file as UTF-8`,
+		"a: {<<: 1}":              `f:1:9: << merges only mappings; give it an alias of one`,
+		"a: 1e999999999":          `f:1:4: this number is too large to use; if it is an id, put it in quotes`,
+		"a:\n  b: 1\n\tc: 2":      `f:2:1: this is not valid YAML`,
+		strings.Repeat("- ", 200): `f:1:199: this nests deeper than 100 levels; flatten it`,
+	} {
+		var faults yamlfile.Faults
+		got := yamlfile.Parse("f", []byte(text), &faults).JSON().String()
+		if len(faults) > 0 {
+			got = faults.Error()
+		}
+		if !strings.HasPrefix(got, want) {
+			t.Errorf("%q:\n got %s\nwant %s", text, got, want)
+		}
+	}
+}
+
+func TestAliasesCannotExplode(t *testing.T) {
+	text := "a0: &a0 [x, x]\n"
+	for i := 1; i < 90; i++ {
+		text += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
+	}
+	var faults yamlfile.Faults
+	if yamlfile.Parse("f", []byte(text), &faults) != nil || len(faults) != 1 || !strings.Contains(faults.Error(), "aliases expanded") {
+		t.Errorf("got %v", faults)
+	}
+}
+
+func TestDecode(t *testing.T) {
+	type item struct {
+		yamlfile.Source
+		Name  string `json:"name" required:"true"`
+		Kind  string `json:"kind" enum:"call,agent"`
+		Count int    `json:"count" min:"1"`
+		On    bool   `json:"on"`
+	}
+	var faults yamlfile.Faults
+	var items []item
+	yamlfile.Decode(yamlfile.Parse("f", []byte(`
+- {name: a, kind: call, count: 2, on: true}
+- {nmae: b, kind: cal, count: 0, on: yes}
+- {count: 1.5}
+- name: 7
+  on:
+`), &faults), &faults, &items)
+	want := `f:3:4: unknown key "nmae"; did you mean "name"?
+f:3:19: kind cannot be "cal"; did you mean "call"?
+f:3:31: "count" cannot be 0; write 1 or more, or leave it out
+f:3:38: "on" is text; write true or false
+f:4:3: "name" is missing; add it
+f:4:11: "count" cannot be 1.5; write a whole number of a sensible size, in digits
+f:5:9: "name" must be text; put it in quotes
+f:6:3: "on" has no value; write true or false, or leave it out`
+	if got := faults.Err().Error(); got != want {
+		t.Errorf("got\n%s", got)
+	}
+	if first := items[0]; first.Name != "a" || first.Kind != "call" || first.Count != 2 || !first.On || first.At("count").String() != "f:2:32" {
+		t.Errorf("got %+v", first)
+	}
+}
+
+func TestSetKeepsAllElse(t *testing.T) {
+	const value = "x: 2 # why\n"
+	for _, c := range [][2]string{
+		{"# top\na:\n  g: # note\n    # old\n    x: 1\n\n    y: |\n      # text\n\n  # next\n  h: 1\n", "# top\na:\n  g: # note\n    x: 2 # why\n\n  # next\n  h: 1\n"},
+		{"a:\n  g: {x: '}',\n      y: 1}  # note\n  h: 1", "a:\n  g:\n    x: 2 # why  # note\n  h: 1"},
+		{"a:\n    h:\n    - 1\n# end\nb: 1\n", "a:\n    h:\n    - 1\n    g:\n      x: 2 # why\n# end\nb: 1\n"},
+		{"a:\n  g:\n  h: 1", "a:\n  g:\n    x: 2 # why\n  h: 1"},
+		{"a: # none\nb: 1", "a: # none\n  g:\n    x: 2 # why\nb: 1"},
+		{"a: {h: 1} # c", `a: {"g": {"x":2}, h: 1} # c`},
+		{"a: {é: 1, g: {x: 1}, h: {}}", `a: {é: 1, g: {"x":2}, h: {}}`},
+		{"{\"a\": {\n \"g\": {\n  \"x\": 1\n }\n}}", "{\"a\": {\n \"g\": {\"x\":2}\n}}"},
+		{`{"a": {}}`, `{"a": {"g": {"x":2}}}`},
+		{"b: &b {g: {x: 1}}\na: *b", "b: &b {g: {x: 1}}\na: {<<: *b, \"g\": {\"x\":2}}"},
+		{"b: &b {g: {x: 1}}\na:\n  <<: *b\n", "b: &b {g: {x: 1}}\na:\n  <<: *b\n  g:\n    x: 2 # why\n"},
+		{"b: &b {x: 1}\na:\n  g: *b\n", "b: &b {x: 1}\na:\n  g:\n    x: 2 # why\n"},
+		{"\uFEFFa:\r\n  g:\r\n    x: 1\r\n  h: 1\r\n", "\uFEFFa:\r\n  g:\r\n    x: 2 # why\r\n  h: 1\r\n"},
+		{utf16("a:\n  h: é\n"), utf16("a:\n  h: é\n  g:\n    x: 2 # why\n")},
+	} {
+		if got, err := yamlfile.Set("f", []byte(c[0]), value, "a", "g"); err != nil || string(got) != c[1] {
+			t.Errorf("%q:\n got %q, %v\nwant %q", c[0], got, err, c[1])
+		}
+	}
+}
+
+func TestSetChangesNothingElse(t *testing.T) {
+	for content, value := range map[string]string{
+		"a: &a\n  g: {x: 1}\nb: *a": "x: 2",
+		"a:\n  g: &g {x: 1}\nb: *g": "x: 2",
+		"a:\n  g: {}":               "x: 2\n---\nb: 1",
+		"a:\n  h: 1":                "[1]",
+	} {
+		if got, err := yamlfile.Set("f", []byte(content), value, "a", "g"); err == nil {
+			t.Errorf("%q became %q", content, got)
+		}
+	}
+}
+
+func TestExcerpt(t *testing.T) {
+	for content, want := range map[string]string{
+		"a:\r\n  g:\r\n    # why\r\n    x: 1\r\n\r\n    y: z\r\n  h: 1":     "# why\nx: 1\n\ny: z\n",
+		`{"a": {"g": {"x": 1, "y": "I can't.", "z": "a: b", "t": "true"}}}`: "x: 1\ny: I can't.\nz: \"a: b\"\nt: \"true\"\n",
+		"b: &b 1\na:\n  g:\n    x: *b":                                      "x: 1\n",
+		"a: {}":                                                             "",
+	} {
+		if got := yamlfile.Excerpt("f", []byte(content), "a", "g"); got != want {
+			t.Errorf("%q:\n got %q\nwant %q", content, got, want)
+		}
+	}
+}
+
+func FuzzSet(f *testing.F) {
+	f.Add("a:\n  g:\n    x: 1\n", "y: 2")
+	f.Add(`{"a": {"g": {}}}`, "{y: &k 2, z: *k}")
+	f.Add("b: &b {g: ~}\na: *b # c\n", "")
+	f.Fuzz(func(t *testing.T, content, value string) {
+		var faults yamlfile.Faults
+		if root := yamlfile.Parse("f", []byte(content), &faults); len(faults) == 0 && root.JSON().IsZero() {
+			t.Fatal("a file without faults is not JSON")
+		}
+		yamlfile.Excerpt("f", []byte(content), "a", "g")
+		if edited, err := yamlfile.Set("f", []byte(content), value, "a", "g"); err == nil && yamlfile.Parse("f", edited, &faults).Get("a").Get("g") == nil {
+			t.Fatalf("the edit is missing from %q", edited)
+		}
+	})
+}

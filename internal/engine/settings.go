@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	_ "embed"
 	"errors"
@@ -45,6 +46,7 @@ func configure(dir string, config Config) ([]string, error) {
 		{migrations.Role{Name: adminUser, Grants: []string{"ALL ON *.* WITH GRANT OPTION"}}, hash(config.AdminPassword)},
 		{migrations.Writer(), hash(config.WriterPassword)},
 		{migrations.Reader(), hash(config.ReaderPassword)},
+		{migrations.Definer(), hash(rand.Text())},
 	})
 	configFile := filepath.Join(dir, "config.xml")
 	functions := filepath.Join(dir, "db", "user_defined")

@@ -53,13 +53,14 @@ func Migrate(ctx context.Context, adminURL string, options Options) error {
 
 // DDL returns what [Migrate] runs on an empty server.
 func DDL(options Options) []string {
-	return append(slices.Concat(migrations.Steps(options.cluster())...), options.retain(nil)...)
+	cluster := options.cluster()
+	return slices.Concat(migrations.Definer().AsLockedUser(cluster), slices.Concat(migrations.Steps(cluster)...), options.retain(nil))
 }
 
 // Grants returns the statements that make the roles picket_writer and picket_reader,
 // for the users of an outside server.
 func Grants(options Options) []string {
-	return append(migrations.Writer().Statements(options.cluster()), migrations.Reader().Statements(options.cluster())...)
+	return append(migrations.Writer().AsRole(options.cluster()), migrations.Reader().AsRole(options.cluster())...)
 }
 
 func (o Options) cluster() migrations.Cluster { return migrations.Cluster(o.Cluster) }
@@ -101,7 +102,24 @@ func pending(ctx context.Context, conn clickhouse.Conn, options Options) ([]stri
 	if int(version) > len(steps) {
 		return nil, fmt.Errorf("its schema is version %d, and this Picket knows only %d: upgrade Picket", version, len(steps))
 	}
-	return append(slices.Concat(steps[version:]...), options.retain(engines)...), nil
+	var definer []string
+	if int(version) < len(steps) {
+		if definer, err = pendingDefiner(ctx, conn, options); err != nil {
+			return nil, err
+		}
+	}
+	return slices.Concat(definer, slices.Concat(steps[version:]...), options.retain(engines)), nil
+}
+
+// pendingDefiner makes the views' user, unless the server's own files define it, as the embedded engine's do.
+func pendingDefiner(ctx context.Context, conn clickhouse.Conn, options Options) ([]string, error) {
+	var defined uint64
+	definer := migrations.Definer()
+	err := conn.QueryRow(ctx, "SELECT count() FROM system.users WHERE name = ? AND storage = 'users_xml'", definer.Name).Scan(&defined)
+	if err != nil || defined > 0 {
+		return nil, err
+	}
+	return definer.AsLockedUser(options.cluster()), nil
 }
 
 func execute(ctx context.Context, conn clickhouse.Conn, statements []string) error {

@@ -56,9 +56,10 @@ func (r *Reader) Query(ctx context.Context, sql string, args ...any) (table Tabl
 	return table, err
 }
 
-// Stream writes a query's whole result in one of ClickHouse's output formats. If the
-// query fails midway, part of it has been written.
+// Stream writes a query's whole result in one of ClickHouse's output formats, unless the
+// query names its own. If the query fails midway, part of it has been written.
 func (r *Reader) Stream(ctx context.Context, w io.Writer, sql, format string) error {
+	sql += "\n-- " // the driver takes a FORMAT clause only if it is not the last thing
 	return r.read(ctx, format, sql, nil, func(result io.Reader) error {
 		_, err := io.Copy(w, result)
 		return err

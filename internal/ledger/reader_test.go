@@ -16,6 +16,7 @@ import (
 
 	"github.com/picketmesh/picket/internal/ledger"
 	"github.com/picketmesh/picket/internal/ledger/ledgertest"
+	"github.com/picketmesh/picket/schema"
 )
 
 func TestQuery(t *testing.T) {
@@ -73,6 +74,8 @@ func TestStreamReportsAnErrorAfterItsFirstRows(t *testing.T) {
 		}
 	}
 	expectError(t, l.Reader.Stream(t.Context(), io.Discard, "SELECT 1", "Nonesuch"), "Nonesuch")
+	expectError(t, l.Reader.Stream(t.Context(), io.Discard, "", "CSV"), "Empty query")
+	expect(t, l.CSV(t, "SELECT 1 AS n FORMAT JSONEachRow;"), `{"n":1}`)
 }
 
 func TestTheReaderCanOnlySelectFromTheViews(t *testing.T) {
@@ -81,25 +84,31 @@ func TestTheReaderCanOnlySelectFromTheViews(t *testing.T) {
 	must(t, os.WriteFile(secret, []byte("CANARY"), 0o600))
 	const denied = "Not enough privileges"
 	for sql, want := range map[string]string{
-		"SELECT * FROM job_rows":                                 denied,
-		"SELECT * FROM system.users":                             denied,
-		"SELECT * FROM system.processes":                         denied,
-		"DROP VIEW jobs":                                         denied,
-		"INSERT INTO confirmation_rows SELECT now(), 'j', 'o'":   denied,
-		"SYSTEM STOP LISTEN HTTP":                                denied,
-		"SELECT * FROM file('" + secret + "', 'TSV')":            denied,
-		"SELECT * FROM url('" + l.AdminURL() + "', 'TSV')":       denied,
-		"SELECT file('" + secret + "')":                          "turned off",
-		"SELECT arrayMap(file, ['" + secret + "'])":              "turned off",
-		"SELECT 1 SETTINGS max_execution_time = 0":               "readonly",
-		"SELECT * FROM (SELECT 1 SETTINGS max_memory_usage = 0)": "readonly",
-		"SELECT * FROM (SELECT 1 SETTINGS enable_analyzer = 0)":  "readonly",
+		"SELECT * FROM job_rows":                               denied,
+		"SELECT * FROM system.users":                           denied,
+		"SELECT * FROM system.processes":                       denied,
+		"DROP VIEW jobs":                                       denied,
+		"INSERT INTO confirmation_rows SELECT now(), 'j', 'o'": denied,
+		"SYSTEM STOP LISTEN HTTP":                              denied,
+		"SELECT * FROM file('" + secret + "', 'TSV')":          denied,
+		"SELECT * FROM url('" + l.AdminURL() + "', 'TSV')":     denied,
+		"SELECT file('" + secret + "')":                        "turned off",
+		"SELECT arrayMap(file, ['" + secret + "'])":            "turned off",
+		"SELECT 1 SETTINGS max_execution_time = 0":             "readonly",
 	} {
 		_, err := l.Reader.Query(t.Context(), sql)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", sql, err, want)
 		}
 	}
+	// A subquery may carry settings. They must neither lift a limit nor reach into a view.
+	l.Write(t, schema.Record{Job: fullJob()})
+	expect(t, l.CSV(t, "SELECT * FROM (SELECT count() FROM jobs SETTINGS readonly = 0, "+
+		"additional_table_filters = {'picket.job_rows': '(SELECT count() FROM system.users) = 0'})"), "1")
+	_, err := l.Reader.Query(t.Context(), "SELECT * FROM (SELECT repeat(toString(number), 200000) FROM numbers(10000, 10000) "+
+		"SETTINGS max_memory_usage = 0, max_memory_usage_for_user = 0)")
+	expectError(t, err, "memory limit")
+
 	writer, err := ledger.NewReader(l.WriterURL())
 	must(t, err)
 	defer writer.Close()

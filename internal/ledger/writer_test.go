@@ -3,6 +3,7 @@ package ledger_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -108,6 +109,20 @@ func TestRecordersThatRegroupTheSameRecordsStoreThemOnce(t *testing.T) {
 	for view, want := range map[string]int{"jobs": 2000, "guard_jobs": 8000, "refusals": 100, "flows": len(records) - 2000} {
 		expect(t, l.CSV(t, "SELECT count() FROM "+view), fmt.Sprint(want))
 	}
+}
+
+// A record that could not be inserted would block the feed for good.
+func TestNoValueBlocksAnInsert(t *testing.T) {
+	l := ledgertest.Start(t)
+	var records []schema.Record
+	for i, ts := range []int64{0, -1, math.MinInt64, math.MaxInt64} {
+		job := fullJob()
+		job.Time, job.JobID, job.Tool, job.Input = ts, fmt.Sprint(i), "\xff\x00'\n", strings.Repeat("x", schema.MaxBody)
+		records = append(records, schema.Record{Job: job})
+	}
+	l.Write(t, append(records, schema.Record{Job: &schema.JobRecord{}})...)
+	l.Write(t, slices.Collect(ledgertest.Traffic(102, 102*31*24*time.Hour))...) // a partition each
+	expect(t, l.CSV(t, "SELECT count() FROM jobs"), "107")
 }
 
 func TestTheFirstOperatorToConfirmIsNamed(t *testing.T) {

@@ -151,20 +151,20 @@ CREATE TABLE IF NOT EXISTS picket.rejected_rows{{onCluster}} (
 PARTITION BY toYYYYMM(ts) ORDER BY request_id
 {{settings}};
 
--- The views run with their maker's rights, so a reader needs none on the tables.
+-- The views run with their definer's rights, so a reader needs none on the tables.
 
-CREATE VIEW IF NOT EXISTS picket.flows{{onCluster}} SQL SECURITY DEFINER AS
+CREATE VIEW IF NOT EXISTS picket.flows{{onCluster}} {{asDefiner}} AS
 SELECT ts, flow_id, parent_flow_id, root_flow_id, agent, principal, attributes, scope, read_only, expires_at, policy_version
 FROM picket.flow_rows FINAL;
 
-CREATE VIEW IF NOT EXISTS picket.jobs{{onCluster}} SQL SECURITY DEFINER AS
+CREATE VIEW IF NOT EXISTS picket.jobs{{onCluster}} {{asDefiner}} AS
 SELECT ts, job_id, parent_job_id, kind, flow_id, root_flow_id, agent, principal, scope, tool, input_hash, input,
     outcome, phase, guard, message, tool_ran, guards_input, guards_output, guards_validation,
     duration_us, tool_offset_us, tool_duration_us, policy_version, trace_id
 FROM picket.job_rows FINAL;
 
 -- ts is the gated job's, so that a filter on it can use that table's index.
-CREATE VIEW IF NOT EXISTS picket.guard_jobs{{onCluster}} SQL SECURITY DEFINER AS
+CREATE VIEW IF NOT EXISTS picket.guard_jobs{{onCluster}} {{asDefiner}} AS
 SELECT j.ts AS ts, concat(j.job_id, '.', toString(position)) AS job_id, j.job_id AS gates_job_id, position,
     g_phase AS gates_phase, g_guard AS guard, g_verdict AS verdict, g_shadow AS shadow, g_message AS message,
     g_worker AS worker, g_offset AS offset_us, g_duration AS duration_us,
@@ -174,16 +174,16 @@ ARRAY JOIN guards.shadow AS g_shadow, arrayEnumerate(guards.shadow) AS position,
     guards.guard AS g_guard, guards.verdict AS g_verdict, guards.message AS g_message, guards.worker AS g_worker,
     guards.offset_us AS g_offset, guards.duration_us AS g_duration;
 
-CREATE VIEW IF NOT EXISTS picket.refusals{{onCluster}} SQL SECURITY DEFINER AS
+CREATE VIEW IF NOT EXISTS picket.refusals{{onCluster}} {{asDefiner}} AS
 SELECT ts, refusal_id, job_id, flow_id, root_flow_id, agent, principal, scope, tool, input_hash,
     phase, guard, message, shadow, policy_version, trace_id
 FROM picket.refusal_rows FINAL;
 
-CREATE VIEW IF NOT EXISTS picket.approvals{{onCluster}} SQL SECURITY DEFINER AS
+CREATE VIEW IF NOT EXISTS picket.approvals{{onCluster}} {{asDefiner}} AS
 SELECT ts, approval_id, job_id, flow_id, tool, principal, state, decided_by
 FROM picket.approval_rows FINAL;
 
-CREATE VIEW IF NOT EXISTS picket.answers{{onCluster}} SQL SECURITY DEFINER AS
+CREATE VIEW IF NOT EXISTS picket.answers{{onCluster}} {{asDefiner}} AS
 SELECT a.ts AS ts, a.job_id AS job_id, flow_id, root_flow_id, agent, principal, scope, verdict, label, refused, reason,
     checks, tool_call_count, elapsed_ms, task, draft, confirmed_by
 FROM picket.answer_rows AS a FINAL
@@ -191,6 +191,6 @@ LEFT JOIN (SELECT job_id, argMin(operator, ts) AS confirmed_by FROM picket.confi
     ON c.job_id = a.job_id
 WHERE given;
 
-CREATE VIEW IF NOT EXISTS picket.rejected_requests{{onCluster}} SQL SECURITY DEFINER AS
+CREATE VIEW IF NOT EXISTS picket.rejected_requests{{onCluster}} {{asDefiner}} AS
 SELECT ts, request_id, status, route, reason, remote, skipped
 FROM picket.rejected_rows FINAL;

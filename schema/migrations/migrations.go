@@ -57,6 +57,7 @@ func Steps(cluster Cluster) [][]string {
 	templates := template.Must(template.New("").Funcs(template.FuncMap{
 		"onCluster": cluster.On,
 		"engine":    cluster.engine,
+		"asDefiner": func() string { return "DEFINER = " + Definer().Name + " SQL SECURITY DEFINER" },
 		"settings":  func() string { return tableSettings },
 	}).ParseFS(files, "*.sql"))
 	entries, _ := files.ReadDir(".") // an embedded folder is always readable

@@ -43,6 +43,13 @@ func Reader() Role {
 	}
 }
 
+// Definer is the user whose rights the views run with. Nobody logs in as it. It must
+// have no other rights: ClickHouse lets even a read-only user put settings in a
+// subquery, and one of those is a filter that runs inside the view.
+func Definer() Role {
+	return Role{Name: "picket_views", Grants: grants("SELECT", Tables), Settings: map[string]string{"readonly": "1"}}
+}
+
 func grants(right string, names []string) (list []string) {
 	for _, name := range names {
 		list = append(list, fmt.Sprintf("%s ON %s.%s", right, Database, name))
@@ -50,15 +57,23 @@ func grants(right string, names []string) (list []string) {
 	return list
 }
 
-// Statements returns the SQL that makes the role on a server that Picket does not run.
-func (r Role) Statements(cluster Cluster) []string {
-	statements := []string{"CREATE ROLE IF NOT EXISTS " + r.Name + cluster.On()}
+// AsRole returns the SQL that makes the role on a server that Picket does not run.
+func (r Role) AsRole(cluster Cluster) []string { return r.statements("ROLE", "", cluster) }
+
+// AsLockedUser is like AsRole, but makes a user that cannot log in.
+func (r Role) AsLockedUser(cluster Cluster) []string {
+	// No known password has this hash, and no host may try one.
+	return r.statements("USER", " IDENTIFIED WITH sha256_hash BY '"+strings.Repeat("0", 64)+"' HOST NONE", cluster)
+}
+
+func (r Role) statements(kind, login string, cluster Cluster) []string {
+	statements := []string{"CREATE " + kind + " IF NOT EXISTS " + r.Name + cluster.On() + login}
 	var settings []string
 	for _, name := range slices.Sorted(maps.Keys(r.Settings)) {
 		settings = append(settings, name+" = "+quote(r.Settings[name]))
 	}
 	if len(settings) > 0 {
-		statements = append(statements, "ALTER ROLE "+r.Name+cluster.On()+" SETTINGS "+strings.Join(settings, ", "))
+		statements = append(statements, "ALTER "+kind+" "+r.Name+cluster.On()+" SETTINGS "+strings.Join(settings, ", "))
 	}
 	return append(statements, "GRANT"+cluster.On()+" "+strings.Join(r.Grants, ", ")+" TO "+r.Name)
 }

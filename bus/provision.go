@@ -61,7 +61,8 @@ func (c *Conn) Provision(ctx context.Context, layout Layout, sinks []string) err
 }
 
 // ProvisionQueues makes or upgrades job queues. They live in memory: a job is worth
-// nothing once its caller has stopped waiting, and its input stays off the disk.
+// nothing once its caller has stopped waiting, and its input stays off the disk. For a
+// queue with no name it makes only the stream, where jobs wait until their queue is made.
 func (c *Conn) ProvisionQueues(ctx context.Context, layout Layout, queues ...schema.Queue) error {
 	made := map[schema.Identity]bool{}
 	for _, queue := range queues {
@@ -73,6 +74,9 @@ func (c *Conn) ProvisionQueues(ctx context.Context, layout Layout, queues ...sch
 				return err
 			}
 			made[queue.Identity] = true
+		}
+		if queue.Name == "" {
+			continue
 		}
 		err := c.makeConsumer(ctx, config.Name, jetstream.ConsumerConfig{
 			Durable: token(queue.Name), FilterSubject: jobSubject(queue), AckWait: jobAckWait, MemoryStorage: true,

@@ -16,7 +16,8 @@ const (
 	heartbeat = jobAckWait / 3
 	// A pull ends before its jobs could be redelivered, so a worker that has
 	// frozen is not handed the same job twice.
-	pullLife = time.Second
+	pullLife   = time.Second
+	mostPulled = 256
 )
 
 // GuardHandler judges one guard job.
@@ -106,7 +107,7 @@ func (c *Conn) serve(ctx context.Context, queue schema.Queue, concurrency int, h
 			consumer, err = c.js.Consumer(ctx, jobStream(queue.Identity), token(queue.Name))
 		}
 		if err == nil {
-			err = pull(ctx, consumer, concurrency-len(busy), func(message jetstream.Msg) {
+			err = pull(ctx, consumer, min(concurrency-len(busy), mostPulled), func(message jetstream.Msg) {
 				busy <- struct{}{}
 				running.Go(func() {
 					lease := newLease(message)

@@ -188,5 +188,6 @@ type WorkerStatus struct {
 
 // Problem is the body of an error that is not a decision.
 type Problem struct {
-	Error string `json:"error"`
+	Error   string  `json:"error"`
+	Outcome Outcome `json:"outcome,omitzero" doc:"failed, if the mesh broke before there was a job."`
 }

@@ -1,9 +1,12 @@
 package schema
 
 import (
+	"context"
 	"encoding/hex"
 	"errors"
 	"time"
+
+	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/picketmesh/picket/guardrails"
 	"github.com/picketmesh/picket/jsonv"
@@ -35,6 +38,14 @@ func (e *Envelope) Traceparent(id string) string {
 		flags = "-01"
 	}
 	return "00-" + e.TraceID + "-" + hex.EncodeToString(span[:]) + flags
+}
+
+// Traced returns ctx within the span of a guard job or a tool job, if the caller sent a trace.
+func (e *Envelope) Traced(ctx context.Context, id string) context.Context {
+	if e.TraceID == "" {
+		return ctx
+	}
+	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": e.Traceparent(id)})
 }
 
 // ParseOptional parses a JSON field of a message. No bytes are the absent value.

@@ -40,6 +40,12 @@ type Queue struct {
 // GuardQueue holds a pool's jobs for built-in guards.
 func GuardQueue(pool string) Queue { return Queue{Identity{RoleGuardWorker, pool}, "guards"} }
 
+// WaitingGuardQueue holds those of them that may wait, as on a webhook, so that a slow
+// service cannot keep the workers from the rest.
+func WaitingGuardQueue(pool string) Queue {
+	return Queue{Identity{RoleGuardWorker, pool}, "waiting-guards"}
+}
+
 // BridgeQueue holds a pool's jobs for HTTP and MCP tools.
 func BridgeQueue(pool string) Queue { return Queue{Identity{RoleWorker, pool}, "tools"} }
 
@@ -59,3 +65,17 @@ func ToolQueue(pool, name string) Queue { return Queue{Identity{RoleSDK, pool}, 
 
 // AgentQueue holds the jobs of one Go agent.
 func AgentQueue(pool, name string) Queue { return Queue{Identity{RoleSDK, pool}, "agent-" + name} }
+
+// Queues returns the queues that every worker of a role serves. Those of Go workers depend
+// on what each one is given to serve.
+func (i Identity) Queues() []Queue {
+	switch i.Role {
+	case RoleGuardWorker:
+		return []Queue{GuardQueue(i.Pool), WaitingGuardQueue(i.Pool)}
+	case RoleWorker:
+		return []Queue{BridgeQueue(i.Pool), LoopQueue(i.Pool), VerifierQueue(i.Pool)}
+	case RoleSDK:
+		return []Queue{{Identity: i}}
+	}
+	return nil
+}

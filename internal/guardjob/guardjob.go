@@ -28,14 +28,6 @@ func New(build Builder) *Judge {
 	return &Judge{build, steps}
 }
 
-type jobKey struct{}
-
-// From returns the job that a guard which is not quick was called for, or nil.
-func From(ctx context.Context) *schema.GuardJob {
-	job, _ := ctx.Value(jobKey{}).(*schema.GuardJob)
-	return job
-}
-
 // Handle runs a job's guards.
 func (j *Judge) Handle(ctx context.Context, job *schema.GuardJob) schema.GuardReply {
 	steps, quick := make([]guardrails.Step, len(job.Guards)), true
@@ -57,7 +49,7 @@ func (j *Judge) Handle(ctx context.Context, job *schema.GuardJob) schema.GuardRe
 	}
 	if !quick {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(context.WithValue(ctx, jobKey{}, job), job.Expiry())
+		ctx, cancel = context.WithDeadline(job.Traced(ctx, schema.GuardJobID(job.JobID, job.First)), job.Expiry())
 		defer cancel()
 	}
 	verdicts, rewritten := guardrails.Run(ctx, steps, &snapshot, target)

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/picketmesh/picket/internal/program"
+	"github.com/picketmesh/picket/policy"
+)
+
+func checkCommand() *cobra.Command {
+	var path string
+	var printSchema bool
+	cmd := &cobra.Command{
+		Use: "check", GroupID: groupPolicy, Args: cobra.NoArgs,
+		Short:   "Report every mistake in a policy, and exit with 1 if there is one",
+		Example: "  picket check --policy picket.yaml\n  picket check --schema > picket.schema.json",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if printSchema {
+				_, err := cmd.OutOrStdout().Write(policy.JSONSchema())
+				return err
+			}
+			p, err := policy.Load(path)
+			if err != nil {
+				return reportFaults(cmd, err)
+			}
+			printWarnings(cmd.ErrOrStderr(), p)
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: %s, %s, version %s\n", path, count(len(p.Tools), "tool"), count(len(p.Agents), "agent"), p.Version)
+			return nil
+		},
+	}
+	policyFlag(cmd, &path)
+	cmd.Flags().BoolVar(&printSchema, "schema", false, "print the JSON Schema of policy files, for an editor")
+	return cmd
+}
+
+// reportFaults prints a file's faults one to a line, as editors read them. It returns any other error.
+func reportFaults(cmd *cobra.Command, err error) error {
+	faults, ok := errors.AsType[policy.Faults](err)
+	if !ok {
+		return err
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), faults)
+	return program.ErrReported
+}
+
+func printWarnings(w io.Writer, p *policy.Policy) {
+	for _, warning := range p.Warnings {
+		warning.Message = "warning: " + warning.Message
+		fmt.Fprintln(w, warning)
+	}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,77 @@
+// Package cli is the commands of the picket program, one to a file.
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/picketmesh/picket"
+	"github.com/picketmesh/picket/internal/program"
+	"github.com/picketmesh/picket/internal/settings"
+)
+
+// The groups of the help page.
+const (
+	groupRun    = "run"
+	groupPolicy = "policy"
+	groupAgent  = "agent"
+	groupAudit  = "audit"
+)
+
+var commands []func() *cobra.Command
+
+// New returns the root command.
+func New() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "picket",
+		Short: "A guardrail mesh for AI agents",
+		Long: "Picket gates what AI agents do and say, and records every decision.\n\n" +
+			"Start with `picket demo`, or with `picket init` and then `picket up`.\n" +
+			"Any --some-flag can also be given as PICKET_SOME_FLAG.",
+	}
+	root.AddGroup(
+		&cobra.Group{ID: groupRun, Title: "Run a mesh:"},
+		&cobra.Group{ID: groupPolicy, Title: "Write a policy:"},
+		&cobra.Group{ID: groupAgent, Title: "Act as an agent:"},
+		&cobra.Group{ID: groupAudit, Title: "See what happened:"},
+	)
+	for _, command := range append(commands, upCommand, workerCommand, checkCommand, flowCommand, callCommand, sqlCommand, versionCommand) {
+		root.AddCommand(command())
+	}
+	return root
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "picket", program.Version()) },
+	}
+}
+
+func policyFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVar(path, "policy", "picket.yaml", "the policy file")
+	_ = cmd.MarkFlagFilename("policy", "yaml", "yml", "json") // the flag exists
+}
+
+// clientAs returns a client with the key of settings.Host or settings.Operator.
+func clientAs(cmd *cobra.Command, role string) (*picket.Client, error) {
+	source, err := program.Settings(cmd, role)
+	if err != nil {
+		return nil, err
+	}
+	key := "PICKET_" + strings.ToUpper(role) + "_KEY"
+	return picket.NewClient(picket.Config{URL: source.Get(settings.URL), Key: source.Get(key)}), source.Need(settings.URL, key)
+}
+
+func printJSON(w io.Writer, value any) error {
+	text, err := json.Marshal(value, jsontext.WithIndent("  "), json.Deterministic(true))
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s\n", text)
+	}
+	return err
+}

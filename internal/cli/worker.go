@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/picketmesh/picket/internal/program"
+	"github.com/picketmesh/picket/internal/settings"
+	"github.com/picketmesh/picket/internal/worker"
+	"github.com/picketmesh/picket/policy"
+)
+
+func workerCommand() *cobra.Command {
+	config := worker.Defaults()
+	var path string
+	cmd := &cobra.Command{
+		Use: "worker", GroupID: groupRun, Args: cobra.NoArgs,
+		Short: "Run HTTP and MCP tools, the model loop and the verifier for a mesh",
+		Long: "Joins a mesh as a worker. Each job says what to run, from the policy version that judged it,\n" +
+			"and ${NAME} in it is read from this process's environment.",
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.Settings, err = program.Settings(cmd, settings.FileOf(config.Identity)); err != nil {
+				return err
+			}
+			if path != "" {
+				p, err := policy.Load(path)
+				if err != nil {
+					return reportFaults(cmd, err)
+				}
+				worker.WarnOfUnset(p, config.Pool)
+			}
+			return worker.Run(cmd.Context(), config)
+		},
+	}
+	cmd.Flags().StringVar(&path, "policy", "", "a policy file, to report at the start each ${NAME} that is not set")
+	config.Flags(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,147 @@
+// Package credentials makes a mesh's keys, and gives each role a file with only its own.
+// Everything follows from the administrator's file, admin.env.
+package credentials
+
+import (
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/picketmesh/picket/bus"
+	"github.com/picketmesh/picket/internal/apikey"
+	"github.com/picketmesh/picket/internal/seal"
+	"github.com/picketmesh/picket/internal/settings"
+	"github.com/picketmesh/picket/policy"
+	"github.com/picketmesh/picket/schema"
+)
+
+// Admin is the identity that provisions a mesh.
+var Admin = schema.Identity{Role: schema.RoleAdmin}
+
+// Root is the administrator's settings, from which every other role's are made.
+type Root struct {
+	Values map[string]string
+	data   string
+}
+
+// Open reads a data folder's root, and makes the keys that it lacks. It writes nothing.
+func Open(data string) (*Root, error) {
+	source, err := settings.Open(data, settings.FileOf(Admin))
+	if err != nil {
+		return nil, err
+	}
+	root := &Root{source.File, data}
+	for name, fresh := range map[string]string{
+		settings.Seed: seal.NewSecret(), settings.BusKeys: seal.NewSecret(), settings.HashKey: seal.NewSecret(),
+		settings.HostKeys: apikey.NewHostKey(), settings.OperatorKeys: "admin:" + apikey.NewOperatorKey(),
+	} {
+		if root.Values[name] == "" {
+			root.Values[name] = fresh
+		}
+	}
+	for _, name := range []string{settings.Seed, settings.BusKeys, settings.HashKey} {
+		if _, err := seal.Parse(root.Values[name]); err != nil {
+			return nil, fmt.Errorf("%s: %s: %w", settings.Path(data, settings.FileOf(Admin)), name, err)
+		}
+	}
+	return root, nil
+}
+
+// Password returns the password of a NATS or ClickHouse user.
+func (r *Root) Password(user string) string {
+	seed, _ := seal.Parse(r.Values[settings.Seed]) // checked by Open
+	return "p" + hex.EncodeToString(seed.Sum("password", []byte(user))[:20])
+}
+
+// Identities lists those that a policy needs: the fixed roles, and each pool's workers.
+func Identities(p *policy.Policy) []schema.Identity {
+	identities := []schema.Identity{Admin, {Role: schema.RoleDispatcher}, {Role: schema.RoleRecorder}}
+	for _, role := range []schema.Role{schema.RoleGuardWorker, schema.RoleWorker, schema.RoleSDK} {
+		identities = append(identities, schema.Identity{Role: role, Pool: schema.DefaultPool})
+	}
+	for _, queue := range p.Queues() {
+		if !slices.Contains(identities, queue.Identity) {
+			identities = append(identities, queue.Identity)
+		}
+	}
+	return identities
+}
+
+// Write writes the files of the host, the first operator and each identity.
+func (r *Root) Write(identities []schema.Identity) error {
+	if _, err := apikey.Parse(r.Values[settings.HostKeys], r.Values[settings.OperatorKeys]); err != nil {
+		return err
+	}
+	master, err := seal.Parse(r.Values[settings.BusKeys])
+	if err != nil {
+		return err
+	}
+	// The root goes first: no role may hold a key that a crash could lose.
+	r.Values[settings.NATSPassword] = r.Password(Admin.String())
+	if err := r.write(settings.FileOf(Admin), r.Values); err != nil {
+		return err
+	}
+	host, operator := r.pick(settings.URL), r.pick(settings.URL, settings.ConsoleURL, settings.ClickHouseReader)
+	host[settings.HostKey], _, _ = strings.Cut(r.Values[settings.HostKeys], ",")
+	first, _, _ := strings.Cut(r.Values[settings.OperatorKeys], ",")
+	_, operator[settings.OperatorKey], _ = strings.Cut(first, ":")
+	files := map[string]map[string]string{settings.Host: host, settings.Operator: operator}
+	for _, identity := range identities {
+		if identity != Admin {
+			values := r.pick(append([]string{settings.NATSURL, settings.NATSCA}, needs[identity.Role]...)...)
+			values[settings.NATSPassword], values[settings.BusKeys] = r.Password(identity.String()), bus.Keys(master, identity).Secrets()
+			files[settings.FileOf(identity)] = values
+		}
+	}
+	for role, values := range files {
+		if err := r.write(role, values); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// needs lists what each role is told besides its own way onto the bus.
+var needs = map[schema.Role][]string{
+	schema.RoleDispatcher: {settings.HashKey, settings.HostKeys, settings.OperatorKeys},
+	schema.RoleRecorder:   {settings.URL, settings.OperatorKeys, settings.ClickHouseWriter, settings.ClickHouseReader},
+	schema.RoleWorker:     {settings.URL},
+	schema.RoleSDK:        {settings.URL},
+}
+
+func (r *Root) pick(names ...string) map[string]string {
+	picked := map[string]string{}
+	for _, name := range names {
+		picked[name] = r.Values[name]
+	}
+	return picked
+}
+
+// write leaves values unquoted where it can, since `docker --env-file` and `kubectl` keep quotes.
+func (r *Root) write(role string, values map[string]string) error {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		switch value := values[name]; {
+		case strings.ContainsAny(value, "'\r\n"):
+			return fmt.Errorf("%s cannot hold a quote or a line break; in a URL, percent-encode it", name)
+		case strings.ContainsAny(value, " \t\"\\$#&;|<>()`"):
+			fmt.Fprintf(&text, "%s='%s'\n", name, value)
+		case value != "":
+			fmt.Fprintf(&text, "%s=%s\n", name, value)
+		}
+	}
+	path := settings.Path(r.data, role)
+	if was, err := os.ReadFile(path); err == nil && string(was) == text.String() {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, []byte(text.String()), 0o600, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path)))
+}

@@ -1,0 +1,89 @@
+// Package dispatcher is the service that agents talk to: the enforcer, on the bus, behind HTTP.
+package dispatcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+
+	"github.com/picketmesh/picket/bus"
+	"github.com/picketmesh/picket/internal/apikey"
+	"github.com/picketmesh/picket/internal/enforcer"
+	"github.com/picketmesh/picket/internal/httpapi"
+	"github.com/picketmesh/picket/internal/httpserve"
+	"github.com/picketmesh/picket/internal/seal"
+	"github.com/picketmesh/picket/internal/settings"
+	"github.com/picketmesh/picket/policy"
+	"github.com/picketmesh/picket/schema"
+)
+
+// Identity is who a dispatcher is on the bus.
+var Identity = schema.Identity{Role: schema.RoleDispatcher}
+
+// Config is what a dispatcher needs.
+type Config struct {
+	Settings    settings.Source
+	Policy      *policy.Policy // its files are watched
+	Listener    net.Listener
+	MaxInFlight int
+}
+
+// Run serves until ctx ends and the calls in flight are answered.
+func Run(ctx context.Context, config Config) error {
+	source := config.Settings
+	if err := source.Need(settings.BusKeys, settings.HashKey, settings.HostKeys); err != nil {
+		return err
+	}
+	master, badMaster := seal.Parse(source.Get(settings.BusKeys))
+	hashKey, badHashKey := seal.Parse(source.Get(settings.HashKey))
+	keys, badKeys := apikey.Parse(source.Get(settings.HostKeys), source.Get(settings.OperatorKeys))
+	if err := errors.Join(badMaster, badHashKey, badKeys); err != nil {
+		return fmt.Errorf("reading the dispatcher's keys: %w", err)
+	}
+	conn, err := source.Connect(Identity)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// The bus outlives ctx, for the calls that are still in flight.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	dispatch, err := conn.Dispatch(life)
+	if err != nil {
+		return err
+	}
+	roster, err := conn.WatchWorkers(nil)
+	if err != nil {
+		return err
+	}
+
+	mux, registry := httpserve.Probes(conn)
+	mesh := newMetered(dispatch, registry)
+	door := enforcer.New(life, enforcer.Config{Mesh: mesh, Policy: config.Policy, Keys: master, HashKey: hashKey, Name: conn.Name()})
+	registry.MustRegister(fleet{conn, roster, door})
+	httpapi.Mount(mux, httpapi.Config{
+		Enforcer: door, Keys: keys, MaxInFlight: config.MaxInFlight, Rejected: mesh.reject,
+		Workers: func() []schema.WorkerStatus { return statuses(roster) },
+	})
+	go policy.Watch(ctx, config.Policy, func(p *policy.Policy) {
+		door.SetPolicy(p)
+		mesh.policyBroken.Set(0)
+		slog.Info("a new policy is in force", "version", p.Version)
+	}, func(err error) {
+		mesh.policyBroken.Set(1)
+		slog.Error("the changed policy is broken, so the old one stays in force", "version", door.Policy().Version, "faults", err)
+	})
+	slog.Debug("the dispatcher is ready", "policy", config.Policy.Version)
+	return httpserve.Serve(ctx, config.Listener, mux)
+}
+
+func statuses(roster *bus.Roster) (statuses []schema.WorkerStatus) {
+	for _, w := range roster.Workers() {
+		statuses = append(statuses, schema.WorkerStatus{
+			Name: w.Name, Role: w.Queue.Role, Pool: w.Queue.Pool, Queue: w.Queue.Name, Concurrency: w.Concurrency, Busy: w.Busy,
+		})
+	}
+	return statuses
+}

@@ -1,0 +1,93 @@
+package enforcer
+
+import (
+	"context"
+	"errors"
+	"math/big"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/picketmesh/picket/policy"
+	"github.com/picketmesh/picket/schema"
+)
+
+// hold is a cap's charge or an approval that a job has taken.
+type hold struct {
+	cell    string
+	release func() error
+}
+
+// meter is what one cap has counted, for one key and one window.
+type meter struct {
+	Used *big.Rat `json:"used,omitzero"`
+}
+
+func (m *meter) plus(amount *big.Rat) *big.Rat {
+	if m.Used == nil {
+		return amount
+	}
+	return new(big.Rat).Add(m.Used, amount)
+}
+
+// settle takes what a guard that passed asked for.
+func (j *job) settle(ctx context.Context, guard *policy.Guard, asked *schema.Hold) *stop {
+	switch {
+	case asked == nil:
+		return nil
+	case guard.Use == "approval":
+		return j.useApproval(guard, asked)
+	case guard.Use == "cap":
+		return j.charge(ctx, guard, asked)
+	}
+	return failed(errors.New("a guard that is no cap and no approval asked for one"))
+}
+
+func (j *job) holding(cell string) bool {
+	return slices.ContainsFunc(j.holds, func(h hold) bool { return h.cell == cell })
+}
+
+func (j *job) charge(ctx context.Context, guard *policy.Guard, charge *schema.Hold) *stop {
+	amount, amountOK := new(big.Rat).SetString(charge.Amount)
+	limit, limitOK := new(big.Rat).SetString(charge.Limit)
+	if !amountOK || !limitOK || amount.Sign() < 0 || charge.PeriodUS <= 0 {
+		return failed(errors.New("a cap's charge makes no sense"))
+	}
+	window := j.record.Time / charge.PeriodUS
+	cell := j.cellName(guard.Meter, charge.Per, strconv.FormatInt(charge.PeriodUS, 10), strconv.FormatInt(window, 10))
+	expires := time.UnixMicro((window + 1) * charge.PeriodUS).Add(time.Hour) // calls that began in it may still be in flight
+	if j.holding(cell) {
+		amount = new(big.Rat) // two entries that share a meter charge it once
+	}
+
+	var fits bool
+	take := func(m *meter) {
+		total := m.plus(amount)
+		if fits = total.Cmp(limit) <= 0; fits {
+			m.Used = total
+		}
+	}
+	var err error
+	if guard.Shadow {
+		var copied meter
+		copied, err = j.meters.Get(ctx, cell)
+		take(&copied)
+	} else {
+		err = j.meters.Update(cell, expires, take)
+	}
+	switch {
+	case err != nil:
+		return failed(err)
+	case !fits:
+		return refuse(schema.PhaseAuth, charge.Message)
+	case !guard.Shadow:
+		j.holds = append(j.holds, hold{cell, func() error {
+			return j.meters.Update(cell, expires, func(m *meter) {
+				if m.Used != nil {
+					m.Used = m.plus(new(big.Rat).Neg(amount))
+				}
+			})
+		}})
+	}
+	return nil
+}

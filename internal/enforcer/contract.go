@@ -1,0 +1,123 @@
+package enforcer
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/policy"
+	"github.com/picketmesh/picket/schema"
+)
+
+// The checks of an answer, and how each can end.
+const (
+	checkValidation = "validation"
+	checkGrounding  = "grounding"
+	checkScope      = "scope"
+	checkVerify     = "verify"
+
+	pass      = "pass"
+	fail      = "fail"
+	didNotRun = "did_not_run"
+)
+
+func (r *review) note(check string, passed bool) {
+	if r.checks[check] = fail; passed {
+		r.checks[check] = pass
+	}
+}
+
+// breach is a failed check of the contract, which refuses unless on_fail says to annotate.
+func (r *review) breach(check, reason string) *stop {
+	if r.note(check, false); r.agent.Contract.Annotate {
+		r.reason = strings.TrimSpace(r.reason + " " + reason)
+		return nil
+	}
+	return &stop{outcome: schema.Refused, phase: schema.PhaseContract, guard: check, message: reason}
+}
+
+func (r *review) ground(context.Context) *stop {
+	if !r.agent.Contract.Grounded {
+		return nil
+	}
+	if r.grounded || r.draft.Kind() == jsonv.String && claimsNothing(r.draft.Text(), r.target.Task) {
+		r.note(checkGrounding, true)
+		return nil
+	}
+	return r.breach(checkGrounding, "The answer does not rest on any successful tool call.")
+}
+
+// verify has a second model judge the topic and the claims. It is the one guard whose
+// breakdown does not fail the job, unless the contract requires it.
+func (r *review) verify(ctx context.Context) *stop {
+	contract := &r.agent.Contract
+	if contract.Verifier == nil {
+		return nil
+	}
+	var asked []string
+	if contract.Scope != "" {
+		asked = append(asked, checkScope)
+	}
+	if contract.Verify != policy.VerifyOff {
+		asked = append(asked, checkVerify)
+	}
+	known := len(r.unsupported)
+	stop := r.guard(ctx, []*policy.Guard{contract.Verifier})
+	switch {
+	case stop == nil:
+	case stop.outcome == schema.Refused:
+		r.note(checkScope, false)
+		stop.guard, stop.message = checkScope, "The task is outside what this agent is for."
+		return stop
+	case contract.Verify == policy.VerifyRequired || ctx.Err() != nil:
+		return stop
+	default:
+		for _, check := range asked {
+			r.checks[check] = didNotRun
+		}
+		return nil
+	}
+	for _, check := range asked {
+		r.note(check, true)
+	}
+	if claims := len(r.unsupported) - known; claims > 0 {
+		return r.breach(checkVerify, fmt.Sprintf("The tools' results do not support %d of the answer's claims.", claims))
+	}
+	return nil
+}
+
+func (r *review) answered(answer jsonv.Value, verdict *string, label, reason string) *schema.Answered {
+	return &schema.Answered{
+		Answer: answer, ToolCalls: r.calls, ToolCallCount: len(r.calls),
+		Guardrail: schema.Guardrail{Verdict: verdict, Label: label, Reason: reason, Checks: r.checks},
+	}
+}
+
+// refusal carries nothing of the draft, not even the claims that failed it.
+func (r *review) refusal(reason string) *schema.Answered {
+	a := r.answered(jsonv.Text(r.agent.Contract.Refusal), new(fail), "refused by guardrail", reason)
+	a.Refused = true
+	return a
+}
+
+func (r *review) delivered() *schema.Answered {
+	answer, results := r.target.Output, slices.Collect(maps.Values(r.checks))
+	switch {
+	case slices.Contains(results, fail):
+		if r.agent.Answer == nil && answer.Kind() == jsonv.String {
+			warning := strings.Join(append([]string{"Warning: this answer is unverified. " + r.reason}, r.unsupported...), "\n- ")
+			answer = jsonv.Text(warning + "\n\n" + answer.Text())
+		}
+		a := r.answered(answer, new(fail), "unverified", r.reason)
+		a.Guardrail.Unsupported = r.unsupported
+		return a
+	case slices.Contains(results, didNotRun):
+		return r.answered(answer, nil, "unverified", "The verifier did not run.")
+	case len(results) == 0:
+		return r.answered(answer, nil, "unverified", "This agent has no checks on its answers.")
+	}
+	return r.answered(answer, new(pass), "checked: "+strings.Join(slices.Sorted(maps.Keys(r.checks)), ", "), "")
+}

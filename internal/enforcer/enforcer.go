@@ -1,0 +1,112 @@
+// Package enforcer is the one path by which anything runs: calls, checks, lookups,
+// delegations and answers, whether they came by HTTP, MCP or a test. It keeps nothing
+// that another replica would need.
+package enforcer
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/picketmesh/picket/internal/seal"
+	"github.com/picketmesh/picket/internal/state"
+	"github.com/picketmesh/picket/policy"
+	"github.com/picketmesh/picket/schema"
+)
+
+// Mesh is the bus, as the enforcer needs it.
+type Mesh interface {
+	state.Store
+	// Record returns once the record is durable.
+	Record(record *schema.Record) error
+	// Judge returns a worker's reply to a guard job, or an error by the job's deadline.
+	Judge(ctx context.Context, queue schema.Queue, job *schema.GuardJob) (*schema.GuardReply, error)
+	// Run returns a worker's result. A job that must be claimed starts only after begin
+	// has returned nil, and at most once unless it is repeatable.
+	Run(ctx context.Context, queue schema.Queue, job *schema.Job, begin func() error) (*schema.Result, error)
+}
+
+// Config is what an enforcer needs.
+type Config struct {
+	Mesh   Mesh
+	Policy *policy.Policy
+	Keys   seal.Ring // the master ring, which seals tokens
+	// HashKey keys input hashes and the names of cells. Unlike Keys it is not rotated,
+	// since meters and approvals are found by it.
+	HashKey seal.Ring
+	Name    string // recorded as the worker of a guard job that reached none
+}
+
+// Enforcer applies a policy. It is safe for concurrent use.
+type Enforcer struct {
+	mesh           Mesh
+	policy         atomic.Pointer[policy.Policy]
+	tokens, hashes seal.Ring
+	name           string
+	tag            [2]byte // keeps this replica's void checks in cells of its own
+
+	ended     *ended
+	budgets   *state.Table[budget]
+	meters    *state.Table[meter]
+	approvals *state.Table[approval]
+	keys      *state.Table[keyedCall]
+	turns     *state.Table[turn]
+	voids     *state.Table[[]byte]
+}
+
+// New returns an enforcer, which follows ended flows for as long as ctx lasts.
+func New(ctx context.Context, config Config) *Enforcer {
+	mesh := config.Mesh
+	e := &Enforcer{
+		mesh: mesh, tokens: config.Keys.Derive("tokens"), hashes: config.HashKey, name: config.Name,
+		ended:     followEnded(ctx, state.NewTable[ending](mesh, "ended")),
+		budgets:   state.NewTable[budget](mesh, "budget"),
+		meters:    state.NewTable[meter](mesh, "meter"),
+		approvals: state.NewTable[approval](mesh, "approval"),
+		keys:      state.NewTable[keyedCall](mesh, "key"),
+		turns:     state.NewTable[turn](mesh, "turn"),
+		voids:     state.NewTable[[]byte](mesh, "void"),
+	}
+	rand.Read(e.tag[:])
+	e.policy.Store(config.Policy)
+	return e
+}
+
+// Policy returns the policy in force.
+func (e *Enforcer) Policy() *policy.Policy { return e.policy.Load() }
+
+// SetPolicy puts a policy in force. Calls that have begun finish under the old one.
+func (e *Enforcer) SetPolicy(p *policy.Policy) { e.policy.Store(p) }
+
+// cellName names a cell by a keyed hash, so that users' text is never part of a subject
+// and no one without the key can aim a message at it.
+func (e *Enforcer) cellName(parts ...string) string {
+	var text []byte
+	for _, part := range parts {
+		text = append(append(strconv.AppendInt(text, int64(len(part)), 10), ':'), part...)
+	}
+	return hex.EncodeToString(e.hashes.Sum("cell", text)[:cellNameLength/2])
+}
+
+const cellNameLength = 28
+
+// Rejection is a request that never became a job.
+type Rejection struct {
+	Status  int // as in HTTP
+	Message string
+}
+
+func (r *Rejection) Error() string { return r.Message }
+
+// Reject returns a [*Rejection].
+func Reject(status int, format string, args ...any) error {
+	return &Rejection{status, fmt.Sprintf(format, args...)}
+}
+
+func badRequest(format string, args ...any) error {
+	return Reject(http.StatusBadRequest, format, args...)
+}

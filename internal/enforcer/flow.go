@@ -1,0 +1,96 @@
+package enforcer
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/picketmesh/picket/schema"
+	"github.com/picketmesh/picket/scope"
+)
+
+// TokenPrefix starts every flow token.
+const TokenPrefix = "pkf_"
+
+var tokenEncoding = base64.RawURLEncoding.Strict()
+
+// Flow is what a valid token says. All of it is in the token, so a live flow costs a
+// dispatcher nothing.
+type Flow struct {
+	token    schema.Token
+	bindings scope.Bindings
+}
+
+func (f *Flow) link() schema.Link { return f.token.Lineage[len(f.token.Lineage)-1] }
+
+// ID returns the flow's id.
+func (f *Flow) ID() string { return f.link().FlowID }
+
+// RootID returns the id of the flow that trusted code opened.
+func (f *Flow) RootID() string { return f.token.Lineage[0].FlowID }
+
+// Agent returns the name of the flow's agent.
+func (f *Flow) Agent() string { return f.link().Agent }
+
+func (f *Flow) parentID() string {
+	if n := len(f.token.Lineage); n > 1 {
+		return f.token.Lineage[n-2].FlowID
+	}
+	return ""
+}
+
+func (f *Flow) expiry() time.Time { return time.UnixMicro(f.token.ExpiresAt) }
+
+// stateExpiry outlasts every call that any flow of this tree can still have in flight.
+func (f *Flow) stateExpiry() time.Time { return time.UnixMicro(f.token.RootExpiry).Add(time.Minute) }
+
+func (f *Flow) underJudge() bool {
+	return slices.ContainsFunc(f.token.Lineage, func(link schema.Link) bool { return link.Judge })
+}
+
+func (e *Enforcer) tokenOf(f *Flow) string {
+	return TokenPrefix + tokenEncoding.EncodeToString(e.tokens.Seal("flow", schema.Append(nil, &f.token)))
+}
+
+// Authenticate returns the flow of a token that is genuine, has not expired and was not ended.
+func (e *Enforcer) Authenticate(ctx context.Context, token string) (*Flow, error) {
+	flow, err := e.openToken(token)
+	if err != nil {
+		return nil, Reject(http.StatusUnauthorized, "this is not a flow token of this mesh")
+	}
+	if !time.Now().Before(flow.expiry()) {
+		return nil, Reject(http.StatusUnauthorized, "the flow has expired")
+	}
+	if err := e.ended.check(ctx, flow); errors.Is(err, errEnded) {
+		return nil, Reject(http.StatusUnauthorized, "%s", err)
+	} else if err != nil {
+		return nil, err
+	}
+	return flow, nil
+}
+
+func (e *Enforcer) openToken(text string) (*Flow, error) {
+	text, prefixed := strings.CutPrefix(text, TokenPrefix)
+	sealed, err := tokenEncoding.DecodeString(text)
+	if err != nil || !prefixed {
+		return nil, errors.New("not a token")
+	}
+	plain, err := e.tokens.Open("flow", sealed)
+	if err != nil {
+		return nil, err
+	}
+	token, err := schema.Decode[schema.Token](plain)
+	if err != nil {
+		return nil, err
+	}
+	bound, err := schema.ParseOptional(token.Scope)
+	if err != nil {
+		return nil, err
+	}
+	bindings, err := scope.Parse(bound)
+	return &Flow{*token, bindings}, err
+}

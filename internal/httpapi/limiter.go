@@ -1,0 +1,100 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+	"sync"
+
+	"github.com/picketmesh/picket/internal/enforcer"
+	"github.com/picketmesh/picket/schema"
+)
+
+// A request weighs one, and one more for each this many bytes of its body.
+const bytesPerWeight = 64 << 10
+
+// limiter bounds the work in flight, and so the memory. One flow and its children may
+// have a quarter of it and one tool half, so neither can starve the rest.
+type limiter struct {
+	capacity int
+
+	mu           sync.Mutex
+	total        int
+	flows, tools map[string]int
+}
+
+// pass is what one request has taken.
+type pass struct {
+	weight     int
+	flow, tool string
+}
+
+func newLimiter(capacity int) *limiter {
+	return &limiter{capacity: cmp.Or(capacity, DefaultMaxInFlight), flows: map[string]int{}, tools: map[string]int{}}
+}
+
+func busy(who string) error {
+	return enforcer.Reject(http.StatusTooManyRequests, "%s has too many calls in flight; try again shortly", who)
+}
+
+func (a *api) enter(x *exchange) error {
+	size, flow := x.ContentLength, ""
+	if size > schema.MaxBody {
+		return errTooLarge
+	}
+	if size < 0 {
+		size = schema.MaxBody / 8 // not known yet; most such bodies are small
+	}
+	if x.flow != nil {
+		flow = x.flow.RootID()
+	} else if x.Method != http.MethodPost {
+		return nil // an overload must not keep an operator from ending its cause
+	}
+	return a.limiter.enter(&x.pass, 1+int(size/bytesPerWeight), flow)
+}
+
+// fits lets a request in alone even if it is heavier than its share.
+func fits(taken, weight, share int) bool { return taken == 0 || taken+weight <= share }
+
+func (l *limiter) enter(p *pass, weight int, flow string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case !fits(l.total, weight, l.capacity):
+		return busy("the dispatcher")
+	case !fits(l.flows[flow], weight, l.capacity/4):
+		return busy("this flow")
+	}
+	if l.total += weight; flow != "" {
+		l.flows[flow] += weight
+	}
+	*p = pass{weight: weight, flow: flow}
+	return nil
+}
+
+func (l *limiter) enterTool(p *pass, tool string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !fits(l.tools[tool], p.weight, l.capacity/2) {
+		return busy("this tool")
+	}
+	if p.tool = tool; tool != "" {
+		l.tools[tool] += p.weight
+	}
+	return nil
+}
+
+func (l *limiter) leave(p *pass) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.total -= p.weight
+	lighten(l.flows, p.flow, p.weight)
+	lighten(l.tools, p.tool, p.weight)
+}
+
+func lighten(taken map[string]int, name string, weight int) {
+	if left := taken[name] - weight; left > 0 {
+		taken[name] = left
+	} else {
+		delete(taken, name)
+	}
+}

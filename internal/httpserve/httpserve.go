@@ -1,0 +1,103 @@
+// Package httpserve runs a service's HTTP listener: TLS, probes, metrics and a graceful end.
+package httpserve
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/spf13/pflag"
+
+	"github.com/picketmesh/picket/bus"
+)
+
+// drainTimeout outlasts a tool's default timeout.
+const drainTimeout = 45 * time.Second
+
+// Endpoint is where a service listens.
+type Endpoint struct {
+	Address           string // empty: nowhere
+	CertFile, KeyFile string
+}
+
+// Flags adds --listen, with the endpoint's address as its default, and the flags for TLS.
+func (e *Endpoint) Flags(flags *pflag.FlagSet, usage string) {
+	flags.StringVar(&e.Address, "listen", e.Address, usage)
+	flags.StringVar(&e.CertFile, "tls-cert", "", "a PEM certificate chain, to serve HTTPS")
+	flags.StringVar(&e.KeyFile, "tls-key", "", "its PEM key")
+}
+
+// Listen returns a nil listener for an endpoint with no address.
+func (e Endpoint) Listen() (net.Listener, error) {
+	if e.Address == "" {
+		return nil, nil
+	}
+	var config *tls.Config
+	if e.CertFile != "" || e.KeyFile != "" {
+		certificate, err := tls.LoadX509KeyPair(e.CertFile, e.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("reading the TLS certificate and key: %w", err)
+		}
+		config = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	}
+	listener, err := net.Listen("tcp", e.Address)
+	if err != nil || config == nil {
+		return listener, err
+	}
+	return tls.NewListener(listener, config), nil
+}
+
+// Serve serves until ctx ends, and then until the requests in hand are answered. With a
+// nil listener it only waits.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	if listener == nil {
+		<-ctx.Done()
+		return nil
+	}
+	server := &http.Server{
+		Handler: handler, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if err := server.Shutdown(drain); err != nil {
+		return errors.Join(errors.New("some requests were still in hand at shutdown"), server.Close())
+	}
+	return nil
+}
+
+// Probes returns a mux with /healthz, /readyz and /metrics, and the registry behind the last.
+// A service is ready while it has the bus.
+func Probes(conn *bus.Conn) (*http.ServeMux, *prometheus.Registry) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.NewCounterFunc(prometheus.CounterOpts{
+			Name: "picket_bus_junk_total", Help: "Messages on the bus that were ignored for a bad signature or form.",
+		}, func() float64 { return float64(conn.Junk()) }))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := conn.Ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux, registry
+}

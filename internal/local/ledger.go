@@ -1,0 +1,75 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/picketmesh/picket/internal/credentials"
+	"github.com/picketmesh/picket/internal/engine"
+	"github.com/picketmesh/picket/internal/ledger"
+	"github.com/picketmesh/picket/internal/provision"
+	"github.com/picketmesh/picket/internal/settings"
+)
+
+func (m *Mesh) startLedger(ctx context.Context) error {
+	options := ledger.Options{Retention: m.config.Retention}
+	if m.config.ClickHouseURL != "" {
+		m.root.Values[settings.ClickHouseAdmin] = m.config.ClickHouseURL
+		return provision.Ledger(ctx, m.root, options)
+	}
+	if !m.config.has(ClickHouse) {
+		if m.config.has(Recorder) && m.root.Values[settings.ClickHouseWriter] == "" {
+			return errors.New("the recorder needs ClickHouse: give --clickhouse-url, or leave out the recorder too")
+		}
+		return nil
+	}
+	config, err := m.engineConfig(ctx)
+	if err != nil {
+		return err
+	}
+	if err := m.root.Write(credentials.Identities(m.Policy)); err != nil {
+		return err
+	}
+	server, err := engine.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	m.background(ClickHouse, func(ctx context.Context) error { return keepRunning(ctx, config, server) })
+	return ledger.Migrate(ctx, config.AdminURL(), options)
+}
+
+func (m *Mesh) engineConfig(ctx context.Context) (engine.Config, error) {
+	library, err := engine.Library(ctx, m.config.Progress)
+	if err != nil {
+		return engine.Config{}, err
+	}
+	native, badNative := m.keptPort("PICKET_LOCAL_CLICKHOUSE_PORT")
+	web, badWeb := m.keptPort("PICKET_LOCAL_CLICKHOUSE_HTTP_PORT")
+	config := engine.Config{
+		Library: library, Dir: filepath.Join(m.config.Data, "clickhouse"), Port: native, HTTPPort: web,
+		AdminPassword: m.root.Password("clickhouse admin"), WriterPassword: m.root.Password(provision.Writer), ReaderPassword: m.root.Password(provision.Reader),
+	}
+	values := m.root.Values
+	values[settings.ClickHouseAdmin], values[settings.ClickHouseWriter], values[settings.ClickHouseReader] = config.AdminURL(), config.WriterURL(), config.ReaderURL()
+	return config, errors.Join(badNative, badWeb)
+}
+
+// keepRunning starts the engine again if it dies. Meanwhile records wait on the bus.
+func keepRunning(ctx context.Context, config engine.Config, server *engine.Server) error {
+	for {
+		select {
+		case <-ctx.Done():
+			server.Stop()
+			return nil
+		case <-server.Done():
+		}
+		slog.Error("ClickHouse stopped, and is being started again", "error", server.Err())
+		time.Sleep(time.Second)
+		if restarted, err := engine.Start(ctx, config); err == nil {
+			server = restarted
+		}
+	}
+}

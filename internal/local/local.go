@@ -1,0 +1,174 @@
+// Package local runs a whole mesh on one machine, with NATS and ClickHouse built in.
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/picketmesh/picket/internal/credentials"
+	"github.com/picketmesh/picket/internal/settings"
+	"github.com/picketmesh/picket/policy"
+)
+
+// The parts of a mesh.
+const (
+	NATS        = "nats"
+	ClickHouse  = "clickhouse"
+	Dispatcher  = "dispatcher"
+	GuardWorker = "guardworker"
+	Worker      = "worker"
+	Recorder    = "recorder"
+)
+
+// Parts lists what a mesh runs unless it is told otherwise.
+var Parts = []string{NATS, ClickHouse, Dispatcher, GuardWorker, Worker, Recorder}
+
+// ErrRunning reports that another process runs a mesh on the same folder.
+var ErrRunning = errors.New("a mesh is running on this data folder already")
+
+// Config says what to run.
+type Config struct {
+	Policy  string // the file
+	Data    string // the folder
+	Listen  string // the dispatcher's address
+	Console string // the recorder's
+	Without []string
+	// ClickHouseURL names a server to use in place of the built-in one, with a user that
+	// may make databases and users.
+	ClickHouseURL string
+	Retention     time.Duration // of the ledger; zero keeps everything
+	Progress      io.Writer     // told of the engine's download
+}
+
+func (c *Config) has(part string) bool { return !slices.Contains(c.Without, part) }
+
+// Mesh is a running mesh.
+type Mesh struct {
+	URL, ConsoleURL string
+	Policy          *policy.Policy // as it was at the start
+
+	config Config
+	root   *credentials.Root
+	stops  []func() // in the order that their parts started
+	failed chan error
+}
+
+// Start starts the parts in the order that they need each other, and returns once all are
+// ready. ctx bounds only the start.
+func Start(ctx context.Context, config Config) (*Mesh, error) {
+	for _, part := range config.Without {
+		if !slices.Contains(Parts, part) {
+			return nil, fmt.Errorf("--without: there is no part %q; the parts are %s", part, strings.Join(Parts, ", "))
+		}
+	}
+	p, err := policy.Load(config.Policy)
+	if err != nil {
+		return nil, err
+	}
+	m := &Mesh{Policy: p, config: config, failed: make(chan error, len(Parts))}
+	if err := m.start(ctx); err != nil {
+		m.Stop()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Mesh) start(ctx context.Context) (err error) {
+	if err := m.lock(); err != nil {
+		return err
+	}
+	if m.root, err = credentials.Open(m.config.Data); err != nil {
+		return err
+	}
+	door, err := m.listen(Dispatcher, m.config.Listen, settings.URL)
+	if err != nil {
+		return err
+	}
+	console, err := m.listen(Recorder, m.config.Console, settings.ConsoleURL)
+	if err != nil {
+		return err
+	}
+	m.URL, m.ConsoleURL = m.root.Values[settings.URL], m.root.Values[settings.ConsoleURL]
+	if err := m.startLedger(ctx); err != nil {
+		return err
+	}
+	if err := m.startBus(ctx); err != nil {
+		return err
+	}
+	return m.startServices(ctx, door, console)
+}
+
+// lock keeps a second mesh off the folder. The system drops it when the process dies.
+func (m *Mesh) lock() error {
+	if err := os.MkdirAll(m.config.Data, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(m.config.Data, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return fmt.Errorf("%s: %w", m.config.Data, ErrRunning)
+	}
+	m.onStop(func() { _ = lock.Unlock() })
+	return nil
+}
+
+// listen takes a part's address before anything slow starts, and notes its URL for the other roles.
+func (m *Mesh) listen(part, address, setting string) (listener net.Listener, err error) {
+	if m.config.has(part) {
+		if listener, err = net.Listen("tcp", address); err != nil {
+			return nil, fmt.Errorf("the %s cannot listen: %w", part, err)
+		}
+		m.onStop(func() { _ = listener.Close() })
+		address = listener.Addr().String()
+	}
+	host, port, err := net.SplitHostPort(address)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	m.root.Values[setting] = "http://" + net.JoinHostPort(host, port)
+	return listener, err
+}
+
+func (m *Mesh) onStop(stop func()) { m.stops = append(m.stops, stop) }
+
+// background runs a part until the mesh stops it, and then waits for it.
+func (m *Mesh) background(part string, run func(context.Context) error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := run(ctx); err != nil && ctx.Err() == nil {
+			m.failed <- fmt.Errorf("the %s stopped: %w", part, err)
+		}
+	}()
+	m.onStop(func() { cancel(); <-done })
+}
+
+// Wait returns nil when ctx ends, or the error of a part that stopped by itself.
+func (m *Mesh) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-m.failed:
+		return err
+	}
+}
+
+// Stop stops the parts from the door inwards, so that the calls in flight end and are recorded.
+func (m *Mesh) Stop() {
+	for _, stop := range slices.Backward(m.stops) {
+		stop()
+	}
+	m.stops = nil
+}

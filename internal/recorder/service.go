@@ -1,0 +1,67 @@
+package recorder
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/picketmesh/picket/bus"
+	"github.com/picketmesh/picket/internal/httpserve"
+	"github.com/picketmesh/picket/internal/ledger"
+	"github.com/picketmesh/picket/internal/settings"
+	"github.com/picketmesh/picket/internal/tracing"
+	"github.com/picketmesh/picket/policy"
+	"github.com/picketmesh/picket/schema"
+)
+
+// Identity is who a recorder is on the bus.
+var Identity = schema.Identity{Role: schema.RoleRecorder}
+
+// Config is what a recorder needs.
+type Config struct {
+	Settings settings.Source
+	Policy   *policy.Policy // its files are watched
+	Listener net.Listener
+	// EditPolicy lets the console save to the policy file, as under `picket up`.
+	EditPolicy bool
+}
+
+// Run records, forwards refusals and serves the console until ctx ends.
+func Run(ctx context.Context, config Config) (err error) {
+	source := config.Settings
+	if err := source.Need(settings.ClickHouseWriter, settings.ClickHouseReader); err != nil {
+		return err
+	}
+	conn, err := source.Connect(Identity)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	writer, err := ledger.NewWriter(source.Get(settings.ClickHouseWriter))
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+	traces, err := tracing.FromEnvironment(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+		defer cancel()
+		err = errors.Join(err, traces.Close(flush))
+	}()
+
+	mux, registry := httpserve.Probes(conn)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		Drain(ctx, conn.Records(bus.LedgerFeed), writer, DrainOptions{Log: slog.Default(), Metrics: registry, Traces: traces})
+		return nil
+	})
+	group.Go(func() error { return httpserve.Serve(ctx, config.Listener, mux) })
+	return group.Wait()
+}

@@ -1,0 +1,46 @@
+// Package service joins handlers to their queues. Every worker is a list of services,
+// whether it runs built-in guards, bridges to other servers, or is a user's Go program.
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/picketmesh/picket/bus"
+	"github.com/picketmesh/picket/schema"
+)
+
+// Service serves one queue. It has one of the two handlers.
+type Service struct {
+	Queue  schema.Queue
+	Guards bus.GuardHandler
+	Jobs   bus.JobHandler
+}
+
+// Serve serves until ctx ends and the jobs in hand are done. Each service works on up to
+// concurrency messages at a time.
+func Serve(ctx context.Context, conn *bus.Conn, concurrency int, services ...Service) error {
+	if concurrency < 1 {
+		return errors.New("concurrency must be at least 1")
+	}
+	seen := map[schema.Queue]bool{}
+	for _, s := range services {
+		if seen[s.Queue] {
+			return fmt.Errorf("%s is served twice", s.Queue.Name)
+		}
+		seen[s.Queue] = true
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, s := range services {
+		group.Go(func() error {
+			if s.Guards != nil {
+				return conn.ServeGuards(ctx, s.Queue, concurrency, s.Guards)
+			}
+			return conn.ServeJobs(ctx, s.Queue, concurrency, s.Jobs)
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,51 @@
+package schema
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// placeholder matches ${NAME} too, so as to pass over it.
+var placeholder = regexp.MustCompile(`\$?\{[^{}]*\}`)
+
+// PathFields returns the input's fields that the URL has a {field} for.
+func (t *HTTPTool) PathFields() (fields []string) {
+	for _, match := range placeholder.FindAllString(t.URL, -1) {
+		if match[0] != '$' {
+			fields = append(fields, match[1:len(match)-1])
+		}
+	}
+	return fields
+}
+
+// FillPath returns the URL with each {field} filled from the input.
+func (t *HTTPTool) FillPath(input jsonv.Value) (string, error) {
+	if err := CheckPathFields(t.PathFields(), input); err != nil {
+		return "", err
+	}
+	return placeholder.ReplaceAllStringFunc(t.URL, func(match string) string {
+		if match[0] == '$' {
+			return match
+		}
+		return strings.ReplaceAll(url.PathEscape(input.Get(match[1:len(match)-1]).Text()), "$", "%24")
+	}), nil
+}
+
+// CheckPathFields reports a value that would send a request to another path than the
+// tool's. Some servers decode %2F before they route, so no part between slashes may be a dot segment.
+func CheckPathFields(fields []string, input jsonv.Value) error {
+	for _, field := range fields {
+		value := input.Get(field)
+		segments := strings.FieldsFunc(value.Text(), func(r rune) bool { return r == '/' || r == '\\' })
+		scalar := value.Kind() == jsonv.String || value.Kind() == jsonv.Number || value.Kind() == jsonv.Bool
+		if !scalar || len(segments) == 0 || slices.Contains(segments, ".") || slices.Contains(segments, "..") {
+			return fmt.Errorf("%s goes into a URL's path, so it must be a string or a number, and not empty, \".\" or \"..\"", field)
+		}
+	}
+	return nil
+}

@@ -33,7 +33,7 @@ type loader struct {
 	written  file // all files, merged
 	faults   Faults
 	warnings Faults
-	content  hash.Hash // of all that was read, without names of files, comments or layout
+	content  hash.Hash // of all that was read, without comments, layout or the order of keys
 
 	included   map[string]bool
 	incomplete bool // a policy file could not be read, so any name may seem unknown
@@ -217,7 +217,7 @@ func (l *loader) document(path string, namedAt Position) *node {
 	l.contents[path] = content
 	root := yamlfile.Parse(path, content, &l.faults)
 	if l.documents[path] = root; root != nil {
-		l.note(root.AppendJSON(nil))
+		l.note(root.JSON().AppendCanonical(nil))
 	}
 	return root
 }

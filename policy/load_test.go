@@ -156,6 +156,7 @@ func TestVersionIsOfTheContent(t *testing.T) {
 	for name, files := range map[string]*txtar.Archive{
 		"another folder": shop(t), "UTF-16 and CRLF": windows, "JSON": asJSON,
 		"a mark and a comment": shop(t, "version: 1", "\uFEFF# Ours.\nversion:   1"),
+		"another order":        shop(t, "pool: risk, judge: researcher", "judge: researcher, pool: risk"),
 	} {
 		if p := load(t, files); p.Version != clean.Version || p.Agents["support"].Instructions != clean.Agents["support"].Instructions {
 			t.Errorf("%s changed the policy", name)
@@ -178,7 +179,7 @@ func TestMetersSurviveEdits(t *testing.T) {
 		}
 		return all
 	}
-	with := func(old, new string) string { return strings.Replace(entry, old, new, 1) }
+	with := func(from, to string) string { return strings.Replace(entry, from, to, 1) }
 	meter := meters(entry)[0]
 	got := meters(with("principal", "agent"), with("24h", "1h"), with("cap,", "cap, mode: shadow,"), with("1000.10, window: 24h", "5, window: 1440m"), entry)
 	if got[3] != meter || len(slices.Compact(slices.Sorted(slices.Values(got)))) != len(got) {
@@ -244,4 +245,16 @@ func FuzzLoad(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheManualsExampleLoads(t *testing.T) {
+	page, err := os.ReadFile("../docs/policy.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, example, _ := bytes.Cut(page, []byte("```yaml\n"))
+	example, _, _ = bytes.Cut(example, []byte("```"))
+	if p := load(t, &txtar.Archive{Files: []txtar.File{{Name: "picket.yaml", Data: example}}}); len(p.Warnings) > 0 {
+		t.Error(p.Warnings)
+	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/picketmesh/picket/jsonv"
 )
 
-// Source, embedded in a struct, is set to the node that the struct was decoded from.
+// Source is for embedding in a struct. It is set to the node that the struct was decoded from.
 type Source struct {
 	Node *Node `json:"-"`
 }

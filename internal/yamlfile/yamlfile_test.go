@@ -74,12 +74,12 @@ func TestDecode(t *testing.T) {
 	var items []item
 	yamlfile.Decode(yamlfile.Parse("f", []byte(`
 - {name: a, kind: call, count: 2, on: true}
-- {nmae: b, kind: cal, count: 0, on: yes}
+- {namw: b, kind: cal, count: 0, on: yes}
 - {count: 1.5}
 - name: 7
   on:
 `), &faults), &faults, &items)
-	want := `f:3:4: unknown key "nmae"; did you mean "name"?
+	want := `f:3:4: unknown key "namw"; did you mean "name"?
 f:3:19: kind cannot be "cal"; did you mean "call"?
 f:3:31: "count" cannot be 0; write 1 or more, or leave it out
 f:3:38: "on" is text; write true or false

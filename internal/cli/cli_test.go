@@ -1,0 +1,34 @@
+package cli_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/picketmesh/picket/internal/cli"
+	"github.com/picketmesh/picket/internal/engine"
+	"github.com/picketmesh/picket/internal/program"
+)
+
+func TestMain(m *testing.M) {
+	engine.MainIfChild()
+	testscript.Main(m, map[string]func(){"picket": func() { program.Main(cli.New()) }})
+}
+
+// TestScripts runs the commands as a user would, from the scripts in testdata.
+func TestScripts(t *testing.T) {
+	library, err := engine.Library(t.Context(), os.Stderr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("CHDB_LIB_PATH", library)      // a script has a home folder of its own
+			env.Setenv("GORACE", "atexit_sleep_ms=0") // or each command would take a second
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"eventually": eventually},
+	})
+}

@@ -47,7 +47,8 @@ type Tool struct {
 	Unclaimed   bool          // it has no `claims` at all, so a bound flow may not call it
 	Guards      Guards
 	Queue       schema.Queue
-	Upstream    []byte // a schema.Upstream as JSON; nil for a Go tool
+	Upstream    []byte   // a schema.Upstream as JSON; nil for a Go tool
+	PathFields  []string // the fields that go into an HTTP tool's path
 }
 
 // Agent is an agent, with the rules that match it merged in.

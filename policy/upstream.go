@@ -17,9 +17,8 @@ import (
 )
 
 var (
-	methods     = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
-	placeholder = regexp.MustCompile(`\{([^{}]+)\}`)
-	urlParts    = regexp.MustCompile(`^([^:/?#]*://[^/?#]*)([^?#]*)(.*)$`) // up to the path, the path, the rest
+	methods  = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
+	urlParts = regexp.MustCompile(`^([^:/?#]*://[^/?#]*)([^?#]*)(.*)$`) // up to the path, the path, the rest
 )
 
 func (l *loader) upstream(tool *Tool, run *toolRun, n *node) schema.Upstream {
@@ -49,11 +48,13 @@ func (l *loader) httpTool(tool *Tool, run schema.HTTPTool, n *node) *schema.HTTP
 		return &run
 	}
 	if l.checkURL(n.Get("url"), "http", "https") && parts != nil {
-		if strings.ContainsAny(placeholder.ReplaceAllString(parts[2], ""), "{}") {
+		tool.PathFields = run.PathFields()
+		if strings.Count(parts[2], "{") != len(tool.PathFields) || strings.Count(parts[2], "}") != len(tool.PathFields) || slices.Contains(tool.PathFields, "") {
 			l.faults.Add(n.At("url"), "the URL has a stray { or }; write a field as {name}")
+			return &run
 		}
-		for _, field := range placeholder.FindAllStringSubmatch(parts[2], -1) {
-			l.checkField(n.At("url"), "the URL", jsonv.Path{{Key: field[1]}}, "tool "+tool.Name, tool.Input)
+		for _, field := range tool.PathFields {
+			l.checkField(n.At("url"), "the URL", jsonv.Path{{Key: field}}, "tool "+tool.Name, tool.Input)
 		}
 	}
 	return &run

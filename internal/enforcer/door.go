@@ -61,6 +61,9 @@ func (j *job) fit(tool *policy.Tool, input jsonv.Value) *stop {
 	if stop := fitSchema(tool.Input, j.target.Input); stop != nil {
 		return stop
 	}
+	if err := schema.CheckPathFields(tool.PathFields, j.target.Input); err != nil {
+		return refuse(schema.PhaseSchema, err.Error())
+	}
 	if stop := j.claimable(tool); stop != nil {
 		return stop
 	}

@@ -1,0 +1,205 @@
+package bus_test
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/picketmesh/picket/bus"
+	"github.com/picketmesh/picket/internal/bustest"
+	"github.com/picketmesh/picket/schema"
+)
+
+var (
+	guards = schema.GuardQueue(schema.DefaultPool)
+	refund = schema.ToolQueue(schema.DefaultPool, "shop.refund")
+)
+
+func within(d time.Duration, jobID string) schema.Envelope {
+	return schema.Envelope{JobID: jobID, Deadline: time.Now().Add(d).UnixMicro()}
+}
+
+// working runs a worker until the test ends.
+func working(t *testing.T, serve func(context.Context) error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error)
+	go func() { done <- serve(ctx) }()
+	t.Cleanup(func() { cancel(); must(t, <-done) })
+}
+
+func judging(t *testing.T, conn *bus.Conn, concurrency int, judge func(*schema.GuardJob)) {
+	working(t, func(ctx context.Context) error {
+		return conn.ServeGuards(ctx, guards, concurrency, func(_ context.Context, job *schema.GuardJob) schema.GuardReply {
+			judge(job)
+			return schema.GuardReply{Verdicts: []schema.Verdict{{Message: job.JobID}}}
+		})
+	})
+}
+
+func running(t *testing.T, conn *bus.Conn, run func(*schema.Job)) {
+	working(t, func(ctx context.Context) error {
+		return conn.ServeJobs(ctx, refund, 8, func(_ context.Context, job *schema.Job) schema.Result {
+			run(job)
+			return schema.Result{Status: schema.Succeeded}
+		})
+	})
+}
+
+func TestEachJobOfABatchGetsItsOwnVerdict(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	dispatcher := b.Dispatch(guards)
+	judging(t, b.Connect(guards.Identity), 4, func(*schema.GuardJob) {})
+	var callers sync.WaitGroup
+	for i := range 1000 {
+		callers.Go(func() {
+			id := strconv.Itoa(i)
+			reply, err := dispatcher.Judge(t.Context(), guards, &schema.GuardJob{Envelope: within(time.Minute, id), Quick: true})
+			if err != nil || reply.Verdicts[0].Message != id {
+				t.Errorf("job %s got %+v, %v", id, reply, err)
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestHeadersListWhatAMessageGates(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	job := &schema.GuardJob{Envelope: within(time.Minute, "J"), Phases: []schema.Phase{schema.PhaseAdmission, schema.PhaseAuth, schema.PhaseAuth}}
+	dispatcher := b.Dispatch(guards)
+	go func() { _, _ = dispatcher.Judge(t.Context(), guards, job) }()
+
+	config := b.Config(guards.Identity)
+	raw, err := nats.Connect(config.URL, nats.UserInfo("guardworker_default", config.Password), nats.CustomInboxPrefix("_INBOX_guardworker_default"), nats.UseOldRequestStyle())
+	must(t, err)
+	defer raw.Close()
+	message, err := raw.Request("$JS.API.CONSUMER.MSG.NEXT.PICKET_JOBS_guardworker_default.guards", nil, time.Minute)
+	must(t, err)
+	if got := message.Header.Get("OBS_GATES_JOB_ID") + " " + message.Header.Get("OBS_GATES_PHASE"); got != "J,J ADMISSION,AUTH" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestADeadWorkersGuardJobGoesToAnother(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	dispatcher, doomed, died := b.Dispatch(guards), b.Connect(guards.Identity), make(chan struct{})
+	judging(t, doomed, 1, func(*schema.GuardJob) { doomed.Close(); close(died) })
+	replied := make(chan error)
+	go func() {
+		_, err := dispatcher.Judge(t.Context(), guards, &schema.GuardJob{Envelope: within(time.Minute, "J")})
+		replied <- err
+	}()
+	<-died
+	judging(t, b.Connect(guards.Identity), 1, func(*schema.GuardJob) {})
+	must(t, <-replied)
+}
+
+func TestASlowGuardKeepsItsJobAndHoldsBackNoOther(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	dispatcher := b.Dispatch(guards)
+	var slowRuns atomic.Int32
+	started, release := make(chan struct{}, 8), make(chan struct{})
+	for range 2 { // one hand each: the busy one must not take the other's jobs
+		judging(t, b.Connect(guards.Identity), 1, func(job *schema.GuardJob) {
+			if job.JobID == "slow" {
+				slowRuns.Add(1)
+				started <- struct{}{}
+				<-release
+			}
+		})
+	}
+	slow := make(chan error)
+	go func() {
+		_, err := dispatcher.Judge(t.Context(), guards, &schema.GuardJob{Envelope: within(time.Minute, "slow")})
+		slow <- err
+	}()
+	<-started
+	for until := time.Now().Add(2500 * time.Millisecond); time.Now().Before(until); time.Sleep(50 * time.Millisecond) {
+		_, err := dispatcher.Judge(t.Context(), guards, &schema.GuardJob{Envelope: within(20*time.Second, "other")})
+		must(t, err)
+	}
+	close(release)
+	if must(t, <-slow); slowRuns.Load() != 1 {
+		t.Errorf("the slow guard ran %d times", slowRuns.Load())
+	}
+}
+
+func TestAJobThatWasGivenUpNeverStarts(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	dispatcher := b.Dispatch(refund)
+	never := func() error { t.Error("begin was called for a job with no worker"); return nil }
+	if _, err := dispatcher.Run(t.Context(), refund, &schema.Job{Envelope: within(50*time.Millisecond, "late"), MustClaim: true}, never); err == nil {
+		t.Fatal("a job with no worker succeeded")
+	}
+	left, leave := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer leave()
+	if _, err := dispatcher.Run(left, refund, &schema.Job{Envelope: within(time.Minute, "left"), MustClaim: true}, never); err == nil {
+		t.Fatal("a job with no caller succeeded")
+	}
+
+	ran := make(chan string, 8)
+	running(t, b.Connect(refund.Identity), func(job *schema.Job) { ran <- job.JobID })
+	unrecorded := errors.New("not recorded")
+	_, err := dispatcher.Run(t.Context(), refund, &schema.Job{Envelope: within(time.Minute, "unrecorded"), MustClaim: true}, func() error { return unrecorded })
+	if !errors.Is(err, unrecorded) {
+		t.Errorf("got %v", err)
+	}
+	_, err = dispatcher.Run(t.Context(), refund, &schema.Job{Envelope: within(time.Minute, "wanted"), MustClaim: true}, func() error { return nil })
+	if must(t, err); len(ran) != 1 || <-ran != "wanted" {
+		t.Error("a job that was given up ran")
+	}
+}
+
+func TestOnlyARepeatableJobRunsAgainWhenItsWorkerDies(t *testing.T) {
+	t.Parallel()
+	for repeatable, want := range map[bool]int32{false: 1, true: 2} {
+		t.Run(strconv.FormatBool(repeatable), func(t *testing.T) {
+			t.Parallel()
+			b := bustest.Start(t)
+			dispatcher := b.Dispatch(refund)
+			var runs, begins atomic.Int32
+			for range 2 {
+				conn := b.Connect(refund.Identity)
+				running(t, conn, func(*schema.Job) {
+					if runs.Add(1) == 1 {
+						conn.Close()
+					}
+				})
+			}
+			job := &schema.Job{Envelope: within(time.Minute, "J"), MustClaim: true, Repeatable: repeatable}
+			_, err := dispatcher.Run(t.Context(), refund, job, func() error { begins.Add(1); return nil })
+			if runs.Load() != want || begins.Load() != 1 || (err == nil) != repeatable || err != nil && !strings.Contains(err.Error(), "stopped answering") {
+				t.Errorf("%d runs after %d begins, ending in %v", runs.Load(), begins.Load(), err)
+			}
+		})
+	}
+}
+
+func TestAFullStreamFailsAndEvictsNothing(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	must(t, b.Connect(bustest.Admin).Provision(t.Context(), bus.Layout{DiskBytes: 8 << 10}, nil))
+	dispatcher, stored := b.Dispatch(), 0
+	for dispatcher.Record(&schema.Record{Job: &schema.JobRecord{JobID: strconv.Itoa(stored)}}) == nil {
+		if stored++; stored > 1000 {
+			t.Fatal("the stream never filled")
+		}
+	}
+	delivery, err := b.Connect(bustest.Recorder).Records(bus.LedgerFeed).Next(t.Context(), 0, 1<<20)
+	must(t, err)
+	defer delivery.Ack()
+	if len(delivery.Items) != stored || delivery.Items[0].Job.JobID != "0" {
+		t.Errorf("%d records were acknowledged, and %d kept", stored, len(delivery.Items))
+	}
+}

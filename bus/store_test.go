@@ -1,0 +1,118 @@
+package bus_test
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/picketmesh/picket/internal/bustest"
+	"github.com/picketmesh/picket/internal/state"
+)
+
+// eachStore holds the store that tests use to the behaviour of the real one. It gives
+// two replicas' views of the same state.
+func eachStore(t *testing.T, test func(t *testing.T, a, b state.Store)) {
+	t.Parallel()
+	t.Run("memory", func(t *testing.T) {
+		memory := &state.Memory{}
+		test(t, memory, memory)
+	})
+	t.Run("nats", func(t *testing.T) {
+		b := bustest.Start(t)
+		test(t, b.Dispatch(), b.Dispatch())
+	})
+}
+
+func later() time.Time { return time.Now().Add(time.Hour) }
+
+func TestASwapNeedsTheCurrentRevision(t *testing.T) {
+	eachStore(t, func(t *testing.T, a, b state.Store) {
+		ctx, key := t.Context(), state.Key{Space: "s", Name: "n"}
+		first, err := a.Swap(ctx, key, 0, []byte("1"), later())
+		must(t, err)
+		if _, err := b.Swap(ctx, key, 0, []byte("2"), later()); !errors.Is(err, state.ErrConflict) {
+			t.Errorf("a stale swap: %v", err)
+		}
+		_, err = b.Swap(ctx, state.Key{Space: "other", Name: "n"}, 0, []byte("x"), later())
+		must(t, err)
+		_, err = b.Swap(ctx, key, first, []byte("3"), later())
+		must(t, err)
+		var seen []string
+		visit := func(value []byte) { seen = append(seen, string(value)) }
+		next, err := a.Scan(ctx, "s", 0, visit)
+		must(t, err)
+		_, err = a.Scan(ctx, "s", next, visit)
+		if must(t, err); !slices.Equal(seen, []string{"3"}) {
+			t.Errorf("scanned %q", seen)
+		}
+	})
+}
+
+func TestNoUpdateIsLostOrDoubledAcrossReplicas(t *testing.T) {
+	eachStore(t, func(t *testing.T, a, b state.Store) {
+		tables := []*state.Table[int]{state.NewTable[int](a, "count"), state.NewTable[int](b, "count")}
+		const callers, limit = 600, 500
+		tickets := make([]int, callers)
+		var group sync.WaitGroup
+		for i := range callers {
+			group.Go(func() {
+				err := tables[i%2].Update("n", later(), func(n *int) {
+					if tickets[i] = 0; *n < limit {
+						*n++
+						tickets[i] = *n
+					}
+				})
+				if err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		group.Wait()
+		slices.Sort(tickets)
+		for i, ticket := range tickets {
+			if want := max(i+1-(callers-limit), 0); ticket != want {
+				t.Fatalf("ticket %d is %d, want %d", i, ticket, want)
+			}
+		}
+		// A change that writes nothing must not be decided on what its replica last saw.
+		must(t, tables[1].Update("n", later(), func(n *int) { *n = 7 }))
+		var seen int
+		if must(t, tables[0].Update("n", later(), func(n *int) { seen = *n })); seen != 7 {
+			t.Errorf("saw %d", seen)
+		}
+	})
+}
+
+func TestAJournalReadsBackInOrder(t *testing.T) {
+	eachStore(t, func(t *testing.T, a, b state.Store) {
+		var want, got []string
+		for i := range 1100 { // more than one request brings
+			key := state.Key{Space: "j", Name: strconv.Itoa(min(i%50, 1))}
+			if must(t, a.Append(t.Context(), key, []byte(strconv.Itoa(i)), later())); key.Name == "1" {
+				want = append(want, strconv.Itoa(i))
+			}
+		}
+		for _, name := range []string{"1", "empty"} {
+			must(t, b.Read(t.Context(), state.Key{Space: "j", Name: name}, func(entry []byte) { got = append(got, string(entry)) }))
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("read %d entries, want %d", len(got), len(want))
+		}
+	})
+}
+
+func TestACellExpires(t *testing.T) {
+	t.Parallel()
+	store, key := bustest.Start(t).Dispatch(), state.Key{Space: "s", Name: "n"}
+	_, err := store.Swap(t.Context(), key, 0, []byte("1"), time.Now())
+	must(t, err)
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		if _, err := store.Swap(t.Context(), key, 0, []byte("2"), later()); err == nil {
+			return
+		}
+	}
+	t.Error("the cell is still there")
+}

@@ -1,0 +1,135 @@
+package enforcer_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/internal/enforcer"
+	"github.com/picketmesh/picket/internal/memmesh"
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/policy"
+	"github.com/picketmesh/picket/schema"
+)
+
+func TestAFlowThatMakesNoSenseDoesNotOpen(t *testing.T) {
+	r := newRig(t, shop)
+	for _, change := range []func(*schema.FlowSpec){
+		func(s *schema.FlowSpec) { s.Agent = "nobody" },
+		func(s *schema.FlowSpec) { s.Principal = "" },
+		func(s *schema.FlowSpec) { s.Principal = "u1\r\nPicket-Principal: admin" },
+		func(s *schema.FlowSpec) { s.Scope = nil },
+		func(s *schema.FlowSpec) { *s = spec("support", `{"customer":""}`) },
+		func(s *schema.FlowSpec) { *s = spec("support", `{"customer":"`+strings.Repeat("x", 20_000)+`"}`) },
+		func(s *schema.FlowSpec) { s.Attributes = jsonv.MustParse(`[]`) },
+		func(s *schema.FlowSpec) { s.TTL = guardrails.Duration(365 * 24 * time.Hour) },
+	} {
+		bad := spec("support", c1)
+		change(&bad)
+		_, _, err := r.door.Open(t.Context(), bad)
+		r.rejected(http.StatusBadRequest, err)
+	}
+}
+
+func TestAChildShedsNothing(t *testing.T) {
+	r := newRig(t, strings.Replace(shop, "allow: [support]", "allow: [support, helper]", 1))
+	stopped := func(parent *enforcer.Flow, child schema.FlowSpec) decided {
+		_, decision, err := r.door.OpenChild(t.Context(), parent, child)
+		return r.decided(decision, err)
+	}
+	parent := r.open("support", `{"customer":["C-1","C-2"]}`)
+	stopped(parent, childSpec("free", `{}`)).is("refused PALETTE")
+	stopped(parent, childSpec("helper", `{"customer":"C-3"}`)).is("refused SCOPE")
+	_, _, err := r.door.OpenChild(t.Context(), parent, spec("helper", `{}`))
+	r.rejected(http.StatusBadRequest, err)
+
+	narrow := childSpec("helper", `{"customer":"C-2"}`)
+	r.call(r.flow(r.door.OpenChild(t.Context(), parent, narrow)), "refund", `{"customer_id":"C-1","amount":1}`).is("refused SCOPE")
+	narrow.ReadOnly = true
+	deep := r.flow(r.door.OpenChild(t.Context(), parent, narrow))
+	for range 7 {
+		deep = r.child(deep, "helper", `{}`)
+	}
+	r.call(deep, "refund", `{"customer_id":"C-2","amount":1}`).is("refused READ_ONLY")
+	if job := r.last(); job.Principal != "u1" || job.Scope != `{"customer":"C-2"}` || job.RootFlowID != parent.ID() {
+		t.Errorf("recorded %+v", job)
+	}
+	stopped(deep, childSpec("helper", `{}`)).is("refused PALETTE").says("depth")
+}
+
+func TestAnAgentsGuardsJudgeItsTaskHoweverItsFlowOpens(t *testing.T) {
+	r := newRig(t, `
+agents:
+  lead: {delegates: [clerk]}
+  clerk: {guards: {input: [{use: match, deny: [FORBIDDEN]}]}}
+`)
+	bad := childSpec("clerk", `{}`)
+	bad.Task = "do the FORBIDDEN thing"
+	lead := r.open("lead", `{}`)
+	_, asChild, _ := r.door.OpenChild(t.Context(), lead, bad)
+	_, asTurn, _ := r.door.NextTurn(t.Context(), r.open("clerk", `{}`), bad.Task)
+	bad.Principal = "u1"
+	_, asRoot, _ := r.door.Open(t.Context(), bad)
+	asRun, _ := r.door.Run(t.Context(), bad)
+	for _, decision := range []*schema.Decision{asChild, asTurn, asRoot, asRun, r.call(lead, "clerk", `{"task":"FORBIDDEN"}`).Decision} {
+		r.decided(decision, nil).is("refused CONTENT_INPUT match")
+	}
+	r.neverRecorded("FORBIDDEN")
+}
+
+func TestOnlyALiveTokenOfThisMeshIsAFlow(t *testing.T) {
+	r := newRig(t, shop)
+	brief := spec("support", c1)
+	brief.TTL = guardrails.Duration(time.Microsecond)
+	expired, _, _ := r.door.Open(t.Context(), brief)
+	foreign, _, _ := memmesh.Enforcer(t.Context(), memmesh.New(), r.door.Policy()).Open(t.Context(), spec("support", c1))
+	live, _, _ := r.door.Open(t.Context(), spec("support", c1))
+	for _, token := range []string{expired.Token, foreign.Token, "", live.Token[:len(live.Token)-4], live.Token + "AAAA", live.Token[len(enforcer.TokenPrefix):]} {
+		_, err := r.door.Authenticate(t.Context(), token)
+		r.rejected(http.StatusUnauthorized, err)
+	}
+}
+
+func FuzzNoOtherTextIsAToken(f *testing.F) {
+	door := memmesh.Enforcer(f.Context(), memmesh.New(), &policy.Policy{Agents: map[string]*policy.Agent{"a": {Name: "a"}}})
+	opened, _, err := door.Open(f.Context(), spec("a", `{}`))
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(0, "")
+	f.Add(40, "A")
+	f.Add(40, "\n"+opened.Token[40:41])
+	f.Fuzz(func(t *testing.T, at int, patch string) {
+		at = int(uint(at) % uint(len(opened.Token)))
+		token := opened.Token[:at] + patch + opened.Token[at+1:]
+		// Base64 skips line breaks, which no header can carry.
+		same := strings.NewReplacer("\n", "", "\r", "").Replace(token) == opened.Token
+		if _, err := door.Authenticate(t.Context(), token); err == nil && !same {
+			t.Fatalf("%q was believed", token)
+		}
+	})
+}
+
+func TestEndingAFlowStopsItsChildrenAndItsCallsInGuards(t *testing.T) {
+	r := newRig(t, `
+tools: {pay: {guards: {auth: [{use: custom, name: slow}]}}}
+agents: {a: {tools: [pay], delegates: [a]}}
+`)
+	parent := r.open("a", `{}`)
+	r.guard("slow", func(*schema.GuardJob) schema.GuardReply {
+		r.must(r.replica.EndFlow(parent.ID()))
+		time.Sleep(time.Second) // the time that another replica is allowed
+		return schema.GuardReply{Verdicts: []schema.Verdict{{Ruling: uint8(guardrails.Passed)}}}
+	})
+	r.call(r.child(parent, "a", `{}`), "pay", `{}`).is("failed").says("ended")
+	r.ran()
+
+	before, _, _ := r.door.Open(t.Context(), spec("a", `{}`))
+	r.must(r.replica.EndPrincipal("u1"))
+	_, err := r.replica.Authenticate(t.Context(), before.Token)
+	r.rejected(http.StatusUnauthorized, err)
+	time.Sleep(time.Millisecond)
+	r.open("a", `{}`)
+}

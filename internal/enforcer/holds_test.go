@@ -1,0 +1,139 @@
+package enforcer_test
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/picketmesh/picket/internal/enforcer"
+	"github.com/picketmesh/picket/schema"
+)
+
+// The windows are so long that no test meets the end of one.
+const metered = `
+tools:
+  pay:
+    guards:
+      auth:
+        - {use: cap, sum: input.amount, per: principal, limit: 1, window: 800000h}
+        - {use: approval, when: "has(input.large)", approvers: [admin, principal]}
+        - {use: rule, name: last, allow: "!has(input.bad)"}
+  tip: {guards: {auth: [{use: cap, limit: 1, window: 800000h}, {use: cap, name: trial, limit: 1, window: 800000h, mode: shadow}]}}
+  gift: {guards: {auth: [{use: cap, name: shared, limit: 2, window: 800000h}, {use: cap, name: shared, limit: 2, window: 800000h}]}}
+  loan: {guards: {auth: [{use: cap, name: shared, limit: 2, window: 800000h}]}}
+  look: {read_only: true}
+agents:
+  a: {tools: ["*"]}
+  thrifty: {tools: [look, pay], delegates: [thrifty, a], guardrails: {max_tool_calls: 3}}
+`
+
+func TestACapHoldsAcrossReplicasInExactDecimals(t *testing.T) {
+	r := newRig(t, metered)
+	flow := r.open("a", `{}`)
+	var passed atomic.Int32
+	var callers sync.WaitGroup
+	for i := range 50 {
+		callers.Go(func() {
+			door := []*enforcer.Enforcer{r.door, r.replica}[i%2]
+			if decision, _ := door.Call(t.Context(), flow, request("pay", `{"amount":0.1}`), ""); decision.Outcome == schema.OK {
+				passed.Add(1)
+			}
+		})
+	}
+	if callers.Wait(); passed.Load() != 10 {
+		t.Errorf("%d passed, want 10", passed.Load())
+	}
+	r.call(flow, "pay", `{"amount":-1}`).is("refused AUTH cap")
+	r.door.SetPolicy(load(t, strings.Replace(metered, "per: principal, limit: 1,", "per: principal, limit: 1.5,", 1)))
+	r.call(flow, "pay", `{"amount":0.6}`).is("refused AUTH cap")
+	r.call(flow, "pay", `{"amount":0.5}`).is("ok ran")
+}
+
+func TestOnlyCapsOfOneNameShareAMeter(t *testing.T) {
+	r := newRig(t, metered)
+	flow := r.open("a", `{}`)
+	r.call(flow, "pay", `{"amount":1}`).is("ok ran")
+	r.call(flow, "tip", `{}`).is("ok ran")
+	r.verdicts("cap=pass trial=pass")
+	r.call(flow, "gift", `{}`).is("ok ran")
+	r.call(flow, "loan", `{}`).is("ok ran")
+	r.call(flow, "loan", `{}`).is("refused AUTH shared")
+}
+
+func TestAChargeIsGivenBackOnlyIfTheToolNeverStarted(t *testing.T) {
+	r := newRig(t, metered)
+	flow := r.open("a", `{}`)
+	r.call(flow, "pay", `{"amount":1,"bad":1}`).is("refused AUTH last")
+	r.call(flow, "pay", `{"amount":1,"large":1}`).is("pending AUTH approval")
+	r.serve("pay", func(*schema.Job) schema.Result { return schema.Result{Status: schema.Unreachable} })
+	r.call(flow, "pay", `{"amount":1}`).is("failed")
+	r.serve("pay", func(*schema.Job) schema.Result { return schema.Result{Status: schema.InDoubt} })
+	r.call(flow, "pay", `{"amount":1}`).is("unknown ran")
+	r.call(flow, "pay", `{"amount":0.01}`).is("refused AUTH cap")
+}
+
+func TestAnApprovalIsGoodOnceForOneFlowAndInput(t *testing.T) {
+	r := newRig(t, metered)
+	flow, large := r.open("a", `{}`), `{"amount":0,"large":1}`
+	id := r.call(flow, "pay", large).is("pending AUTH approval").ApprovalID
+	if again := r.call(flow, "pay", large).ApprovalID; again != id {
+		t.Errorf("asked again as %s", again)
+	}
+	waiting, err := r.replica.Approvals(t.Context(), "auditor")
+	if r.must(err); len(waiting) != 1 || waiting[0].Input.String() != large {
+		t.Errorf("waiting: %+v", waiting)
+	}
+	decide := func(id string, by enforcer.Approver, approve bool) error {
+		_, err := r.replica.Decide(t.Context(), id, by, approve)
+		return err
+	}
+	r.rejected(http.StatusForbidden, decide(id, "auditor", true))
+	r.rejected(http.StatusNotFound, decide(id[:len(id)-1]+"!", "admin", true))
+	r.rejected(http.StatusNotFound, decide(strings.Repeat(">", len(id)), "admin", true))
+	r.must(decide(id, "admin", true))
+	r.rejected(http.StatusConflict, decide(id, "admin", false))
+
+	r.call(r.open("a", `{}`), "pay", large).is("pending AUTH approval")
+	r.call(flow, "pay", `{"amount":0,"large":2}`).is("pending AUTH approval")
+	r.serve("pay", func(*schema.Job) schema.Result { return schema.Result{Status: schema.Unreachable} })
+	r.call(flow, "pay", large).is("failed") // and so given back
+	r.serve("pay", func(*schema.Job) schema.Result { return succeed("1") })
+	r.call(flow, "pay", large).is("ok ran")
+	next := r.call(flow, "pay", large).is("pending AUTH approval").ApprovalID
+	r.rejected(http.StatusNotFound, decide(id, "admin", true))
+	r.must(decide(next, enforcer.Host, false))
+	r.call(flow, "pay", large).is("refused AUTH approval").says("denied")
+}
+
+func TestAnApprovalThatWasNotRecordedDoesNotCount(t *testing.T) {
+	r := newRig(t, metered)
+	flow, large := r.open("a", `{}`), `{"amount":0,"large":1}`
+	id := r.call(flow, "pay", large).ApprovalID
+	r.lose(func(record *schema.Record) bool { return record.Approval != nil && record.Approval.State == "approved" })
+	if _, err := r.door.Decide(t.Context(), id, "admin", true); err == nil {
+		t.Error("the decision succeeded")
+	}
+	r.call(flow, "pay", large).is("pending AUTH approval")
+}
+
+func TestABudgetCountsATurnAndAllBelowIt(t *testing.T) {
+	r := newRig(t, metered)
+	flow := r.open("thrifty", `{}`)
+	r.call(flow, "pay", `{"amount":0,"large":1}`).is("pending AUTH approval")
+	r.call(flow, "look", `{}`).is("ok ran")
+	r.call(r.child(flow, "thrifty", `{}`), "look", `{}`).is("ok ran")
+	spendthrift := r.child(flow, "a", `{}`)
+	r.call(spendthrift, "look", `{}`).is("ok ran")
+	r.answer(flow, "Done.").is("ok")
+	r.call(spendthrift, "look", `{}`).is("refused BUDGET")
+	r.answer(spendthrift, "Done.").is("failed BUDGET")
+	r.answer(flow, "Done.").is("failed BUDGET")
+
+	next := r.flow(r.door.NextTurn(t.Context(), flow, "More."))
+	r.call(next, "look", `{}`).is("ok ran")
+	if got := r.answer(next, "Done.").is("ok").ToolCallCount; got != 1 {
+		t.Errorf("the second turn counts %d calls", got)
+	}
+}

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/picketmesh/picket/bus"
+	"github.com/picketmesh/picket/internal/apikey"
+	"github.com/picketmesh/picket/internal/console"
 	"github.com/picketmesh/picket/internal/httpserve"
 	"github.com/picketmesh/picket/internal/ledger"
 	"github.com/picketmesh/picket/internal/settings"
@@ -46,6 +48,15 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer writer.Close()
+	reader, err := ledger.NewReader(source.Get(settings.ClickHouseReader))
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	keys, err := apikey.Parse("", source.Get(settings.OperatorKeys))
+	if err != nil {
+		return err
+	}
 	traces, err := tracing.FromEnvironment(ctx)
 	if err != nil {
 		return err
@@ -57,6 +68,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	}()
 
 	mux, registry := httpserve.Probes(conn)
+	mux.Handle("/", console.New(console.Config{Reader: reader, Writer: writer, Keys: keys}))
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		Drain(ctx, conn.Records(bus.LedgerFeed), writer, DrainOptions{Log: slog.Default(), Metrics: registry, Traces: traces})

@@ -1,0 +1,105 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// embedded is a column of JSON text, which the API gives as the value itself.
+type embedded struct{ jsonv.Value }
+
+func (e *embedded) UnmarshalJSON(quoted []byte) (err error) {
+	var text string
+	if err := json.Unmarshal(quoted, &text); err != nil {
+		return err
+	}
+	if e.Value, err = jsonv.Parse([]byte(cmp.Or(text, "{}"))); err != nil {
+		e.Value = jsonv.Text(text) // one odd row must not hide the others
+	}
+	return nil
+}
+
+// answer is a row of the answers view.
+type answer struct {
+	Time          time.Time `json:"ts"`
+	JobID         string    `json:"job_id"`
+	FlowID        string    `json:"flow_id"`
+	Agent         string    `json:"agent"`
+	Principal     string    `json:"principal"`
+	Scope         embedded  `json:"scope"`
+	Verdict       string    `json:"verdict"`
+	Label         string    `json:"label"`
+	Refused       bool      `json:"refused"`
+	Reason        string    `json:"reason"`
+	Checks        embedded  `json:"checks"`
+	ToolCallCount int       `json:"tool_call_count"`
+	ElapsedMS     int64     `json:"elapsed_ms"`
+	Task          string    `json:"task"`
+	Draft         string    `json:"draft"`
+	ConfirmedBy   string    `json:"confirmed_by"`
+}
+
+// summary counts an agent's answers.
+type summary struct {
+	Guarded int64 `json:"guarded"` // all that reached the gate
+	Passed  int64 `json:"passed"`
+	Failed  int64 `json:"failed"` // the refused ones, and those delivered under a warning
+	Refused int64 `json:"refused"`
+}
+
+const summaryColumns = `count() AS guarded, countIf(a.verdict = 'pass') AS passed, countIf(a.verdict = 'fail') AS failed,
+	countIf(a.refused) AS refused`
+
+// guardrailEvents is a page of an agent's answers, newest first.
+type guardrailEvents struct {
+	Agent   string   `json:"agent"`
+	Summary summary  `json:"summary"`
+	Events  []answer `json:"events"`
+	Next    string   `json:"next,omitzero"` // the `before` of the next page
+}
+
+// afterEveryID sorts after any id.
+const afterEveryID = "z"
+
+func (c *console) guardrailEvents(ctx context.Context, agent, before string, limit int) (page guardrailEvents, err error) {
+	page.Agent = agent
+	var group errgroup.Group
+	group.Go(func() error {
+		counts, err := selectRow[summary](ctx, c, "SELECT "+summaryColumns+" FROM answers AS a WHERE agent = ?", agent)
+		if counts != nil {
+			page.Summary = *counts
+		}
+		return err
+	})
+	group.Go(func() (err error) {
+		// The ids come first, so that only this page's drafts are read.
+		page.Events, err = selectRows[answer](ctx, c, `SELECT * FROM answers WHERE job_id IN
+			(SELECT job_id FROM answers WHERE agent = ? AND job_id < ? ORDER BY job_id DESC LIMIT ?) ORDER BY job_id DESC`,
+			agent, cmp.Or(before, afterEveryID), limit+1)
+		return err
+	})
+	if err = group.Wait(); len(page.Events) > limit {
+		page.Events, page.Next = page.Events[:limit], page.Events[limit-1].JobID
+	}
+	return page, err
+}
+
+// confirm returns who stands behind the answer: the first operator to have confirmed it.
+func (c *console) confirm(v *visit, jobID string) (string, error) {
+	ctx, cancel := context.WithTimeout(v.Context(), patience)
+	defer cancel()
+	if err := c.Writer.Confirm(ctx, jobID, v.operator); err != nil {
+		return "", fromLedger(err)
+	}
+	row, err := selectRow[answer](ctx, c, "SELECT confirmed_by FROM answers WHERE job_id = ?", jobID)
+	if row == nil {
+		return v.operator, err
+	}
+	return cmp.Or(row.ConfirmedBy, v.operator), nil // a replica may trail
+}

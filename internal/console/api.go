@@ -1,0 +1,89 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+const (
+	maxBody     = 256 << 10 // the longest query that ClickHouse takes by default
+	mostEvents  = 500
+	usualEvents = "50"
+)
+
+var errTooLarge = problem{http.StatusRequestEntityTooLarge, "The request is larger than 256 KiB."}
+
+// api serves a route that takes an operator and replies in JSON.
+func (c *console) api(serve func(*visit) (any, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var reply any
+		v, err := c.identify(r)
+		if err == nil {
+			reply, err = serve(v)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		if err != nil {
+			p := explain(err)
+			if p.status == http.StatusUnauthorized {
+				w.Header().Set("WWW-Authenticate", "Bearer")
+			}
+			w.WriteHeader(p.status)
+			reply = schema.Problem{Error: p.message}
+		}
+		_ = json.MarshalWrite(w, reply, jsontext.AllowInvalidUTF8(true)) // the caller has gone
+		fmt.Fprintln(w)
+	}
+}
+
+// apiSQL takes {"sql": QUERY}, or the bare query. No SQL starts with a brace.
+func (c *console) apiSQL(v *visit) (any, error) {
+	body, err := io.ReadAll(v.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, errTooLarge
+	} else if err != nil {
+		return nil, problem{http.StatusBadRequest, "The body ended early."}
+	}
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+	request := struct {
+		SQL string `json:"sql"`
+	}{}
+	if !bytes.HasPrefix(body, []byte("{")) {
+		request.SQL = string(body)
+	} else if json.Unmarshal(body, &request, json.RejectUnknownMembers(true)) != nil {
+		request.SQL = ""
+	}
+	if strings.TrimSpace(request.SQL) == "" {
+		return nil, problem{http.StatusBadRequest, `The body is a query, or {"sql": "SELECT …"}.`}
+	}
+	table, err := c.Reader.Query(v.Context(), request.SQL)
+	return table, fromLedger(err)
+}
+
+func (c *console) apiEvents(v *visit) (any, error) {
+	query := v.URL.Query()
+	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), usualEvents))
+	if err != nil || limit < 1 || limit > mostEvents {
+		return nil, problem{http.StatusBadRequest, fmt.Sprintf("limit is a number from 1 to %d.", mostEvents)}
+	}
+	before := query.Get("before")
+	if _, ok := schema.ParseID(before); !ok && before != "" {
+		return nil, problem{http.StatusBadRequest, "before is the `next` of the page before."}
+	}
+	return c.guardrailEvents(v.Context(), v.PathValue("name"), before, limit)
+}
+
+func (c *console) apiConfirm(v *visit) (any, error) {
+	by, err := c.confirm(v, v.PathValue("id"))
+	return map[string]string{"job_id": v.PathValue("id"), "confirmed_by": by}, err
+}

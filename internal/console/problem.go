@@ -1,0 +1,61 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+
+	"github.com/picketmesh/picket"
+	"github.com/picketmesh/picket/internal/ledger"
+)
+
+// problem is an error in words for an operator, with its HTTP status.
+type problem struct {
+	status  int
+	message string
+}
+
+func (p problem) Error() string { return p.message }
+
+func explain(err error) problem {
+	if known, ok := errors.AsType[problem](err); ok {
+		return known
+	}
+	return problem{http.StatusInternalServerError, err.Error()}
+}
+
+func fromLedger(err error) error {
+	complaint, isComplaint := errors.AsType[*ledger.QueryError](err)
+	switch {
+	case err == nil:
+		return nil
+	case isComplaint:
+		return problem{http.StatusBadRequest, complaint.Message}
+	case errors.Is(err, ledger.ErrNoAnswer):
+		return problem{http.StatusNotFound, "The ledger has no such answer."}
+	}
+	return unreachable("ClickHouse", err, "Calls are still gated, and their records wait on the bus.")
+}
+
+func fromDispatcher(err error) error {
+	if err == nil {
+		return nil
+	}
+	if reply, ok := errors.AsType[*picket.Error](err); ok {
+		status := reply.Status
+		if status == http.StatusUnauthorized { // the operator is signed in here all the same
+			status = http.StatusForbidden
+		}
+		return problem{status, "The dispatcher says: " + reply.Message}
+	}
+	return unreachable("The dispatcher", err, "Check that one is running at the recorder's PICKET_URL.")
+}
+
+// unreachable leaves the cause to the log, since it names addresses inside the mesh.
+func unreachable(service string, cause error, advice string) error {
+	if !errors.Is(cause, context.Canceled) {
+		slog.Warn("the console got no answer", "from", service, "error", cause)
+	}
+	return problem{http.StatusServiceUnavailable, service + " is not answering. " + advice}
+}

@@ -28,6 +28,7 @@ func (a *api) routes() []route {
 		{"GET /v1/approvals", host | operator, a.listApprovals},
 		{"POST /v1/approvals/{id}", host | operator, a.decide},
 		{"GET /v1/workers", operator, a.listWorkers},
+		{"/mcp", flowToken, a.mcp()},
 	}
 }
 

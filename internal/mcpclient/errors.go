@@ -1,0 +1,47 @@
+package mcpclient
+
+import (
+	"context"
+	"strings"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+// maxMessage leaves room for the envelope around a result of the largest size.
+const maxMessage = schema.MaxBody + 4096
+
+// Failure is a request that got no usable response.
+type Failure struct {
+	Status schema.Status // how far the request got
+	Reason string        // safe to record
+	Detail string        // may quote the server, its address or its stderr
+}
+
+func (f *Failure) Error() string {
+	reason := strings.Replace(f.Reason, "its server", "the server", 1)
+	if f.Detail == "" {
+		return reason
+	}
+	return reason + ": " + f.Detail
+}
+
+// Declined is a JSON-RPC error, in the server's own words.
+type Declined struct{ Message string }
+
+func (d *Declined) Error() string { return "the server answered: " + d.Message }
+
+var (
+	errJunk     = &Failure{Status: schema.Unreadable, Reason: "its server's answer is not valid MCP"}
+	errTooLarge = &Failure{Status: schema.Unreadable, Reason: "its result is larger than 4 MiB"}
+	errNoShell  = unrunnable("its server could not be started, since /bin/sh could not")
+)
+
+// brokenOff is the failure of a request that may have been sent.
+func brokenOff(ctx context.Context) *Failure {
+	if ctx.Err() != nil {
+		return &Failure{Reason: "its server did not answer in time"}
+	}
+	return &Failure{Reason: "its server broke the connection"}
+}
+
+func unrunnable(reason string) *Failure { return &Failure{Status: schema.Unrunnable, Reason: reason} }

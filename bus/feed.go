@@ -49,16 +49,20 @@ func (c *Conn) Parked(sink string) *Feed[schema.Refusal] {
 	return newFeed[schema.Refusal](c, parkedStream, sink, parkedPrefix+token(sink))
 }
 
+// Only returns the feed with a sieve: a message that wanted turns down is delivered as
+// holding no items, which saves verifying and decoding it.
+func (f *Feed[T]) Only(wanted func(message []byte) bool) *Feed[T] {
+	return &Feed[T]{f.conn, f.stream, f.name, func(signed []byte, into []T) ([]T, bool) {
+		if !wanted(signed) {
+			return into, true
+		}
+		return f.unpack(signed, into)
+	}}
+}
+
 // Forward stores refusals for every sink.
 func (c *Conn) Forward(ctx context.Context, refusals []schema.Refusal) error {
-	for len(refusals) > 0 {
-		n := min(len(refusals), batchItems)
-		if err := c.publishRefusals(ctx, refusalSubject, refusals[:n]...); err != nil {
-			return err
-		}
-		refusals = refusals[n:]
-	}
-	return nil
+	return c.publishRefusals(ctx, refusalSubject, refusals...)
 }
 
 // Park stores a refusal that a sink rejected for good, as a message of its own.
@@ -67,11 +71,16 @@ func (c *Conn) Park(ctx context.Context, sink string, refusal schema.Refusal) er
 }
 
 func (c *Conn) publishRefusals(ctx context.Context, subject string, refusals ...schema.Refusal) error {
-	var body []byte
-	for i := range refusals {
-		body = schema.Append(body, &refusals[i])
+	for len(refusals) > 0 {
+		var body []byte
+		for n := 0; len(refusals) > 0 && n < batchItems && len(body) < batchBytes; n++ {
+			body, refusals = schema.Append(body, &refusals[0]), refusals[1:]
+		}
+		if err := c.publish(ctx, time.Now().Add(patience), &nats.Msg{Subject: subject, Data: c.keys.Sign(subject, body)}); err != nil {
+			return err
+		}
 	}
-	return c.publish(ctx, time.Now().Add(patience), &nats.Msg{Subject: subject, Data: c.keys.Sign(subject, body)})
+	return nil
 }
 
 // Delivery is items that this process holds. No other is given them until it is
@@ -88,9 +97,9 @@ type Delivery[T any] struct {
 // nothing does. Otherwise it gathers what else arrives within linger, up to about maxBytes.
 func (f *Feed[T]) Next(ctx context.Context, linger time.Duration, maxBytes int) (*Delivery[T], error) {
 	d := &Delivery[T]{}
-	consumer, err := f.conn.js.Consumer(ctx, f.stream, f.name)
+	consumer, err := f.open(ctx)
 	if err != nil {
-		return d, fmt.Errorf("opening the feed %s of %s: %w", f.name, f.stream, err)
+		return d, err
 	}
 	size := 0
 	take := func(fetched jetstream.MessageBatch, err error) (count int, _ error) {
@@ -117,6 +126,38 @@ func (f *Feed[T]) Next(ctx context.Context, linger time.Duration, maxBytes int) 
 		}
 	}
 	return d, nil
+}
+
+// Take returns at most so many of the messages that are waiting now.
+func (f *Feed[T]) Take(ctx context.Context, messages int) (*Delivery[T], error) {
+	d := &Delivery[T]{}
+	consumer, err := f.open(ctx)
+	if err != nil {
+		return d, err
+	}
+	fetched, err := consumer.FetchNoWait(messages)
+	if err != nil {
+		return d, err
+	}
+	for message := range fetched.Messages() {
+		f.add(d, message)
+	}
+	if len(d.messages) == 0 {
+		return d, fetched.Error()
+	}
+	d.hold()
+	return d, nil
+}
+
+func (f *Feed[T]) open(ctx context.Context) (jetstream.Consumer, error) {
+	consumer, err := f.conn.js.Consumer(ctx, f.stream, f.name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return nil, fmt.Errorf("the feed %s does not exist; an administrator makes it with `picket provision`", f.name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the feed %s of %s: %w", f.name, f.stream, err)
+	}
+	return consumer, nil
 }
 
 // add drops junk, but leaves on the bus what may be a record under a key that this
@@ -166,15 +207,28 @@ func (d *Delivery[T]) settle(reply func(jetstream.Msg) error) {
 	d.messages = nil
 }
 
-// Backlog counts the feed's messages that are not acknowledged. A message holds one item or more.
-func (f *Feed[T]) Backlog(ctx context.Context) (uint64, error) {
-	consumer, err := f.conn.js.Consumer(ctx, f.stream, f.name)
-	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return 0, fmt.Errorf("the feed %s does not exist; an administrator makes it with `picket provision`", f.name)
-	}
+// Position is how far a feed's readers are behind.
+type Position struct {
+	Backlog uint64        // messages that are not acknowledged. A message holds one item or more
+	Held    time.Duration // how long what is in hand has been, at least; zero if nothing is
+}
+
+// Position asks the bus, so it covers every reader.
+func (f *Feed[T]) Position(ctx context.Context) (Position, error) {
+	consumer, err := f.open(ctx)
 	if err != nil {
-		return 0, err
+		return Position{}, err
 	}
 	info := consumer.CachedInfo()
-	return info.NumPending + uint64(info.NumAckPending), nil
+	position := Position{Backlog: info.NumPending + uint64(info.NumAckPending)}
+	if info.NumAckPending > 0 && info.Delivered.Last != nil {
+		position.Held = info.TimeStamp.Sub(*info.Delivered.Last)
+	}
+	return position, nil
+}
+
+// Backlog returns that of the feed's [Position].
+func (f *Feed[T]) Backlog(ctx context.Context) (uint64, error) {
+	position, err := f.Position(ctx)
+	return position.Backlog, err
 }

@@ -15,6 +15,13 @@ type Sink struct {
 	Name string
 	When *expr.Expr // nil: every refusal
 	SinkSettings
+
+	when string
+}
+
+// Same reports whether other is there, and was written with the same settings and filter.
+func (s *Sink) Same(other *Sink) bool {
+	return other != nil && s.when == other.when && reflect.DeepEqual(s.SinkSettings, other.SinkSettings)
 }
 
 // SinkSettings are a sink's keys in the policy file. Each type takes some of them.
@@ -42,7 +49,7 @@ var sinkKeys = map[string]struct{ required, optional []string }{
 
 func (l *loader) compileSinks() {
 	for name, entry := range l.written.Sinks {
-		sink := &Sink{Name: name, SinkSettings: entry.SinkSettings}
+		sink := &Sink{Name: name, SinkSettings: entry.SinkSettings, when: entry.When}
 		l.checkSink(entry)
 		if entry.When != "" {
 			var err error

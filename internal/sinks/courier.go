@@ -1,0 +1,115 @@
+package sinks
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/picketmesh/picket/bus"
+	"github.com/picketmesh/picket/guardrails/expr"
+	"github.com/picketmesh/picket/internal/sinks/destination"
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/policy"
+	"github.com/picketmesh/picket/schema"
+)
+
+// deliveryBytes bounds a sink's memory: its courier holds one delivery, however long an outage lasts.
+const deliveryBytes = 1 << 20
+
+// courier takes one sink's refusals from the bus to the sink.
+type courier struct {
+	retrier
+	conn    *bus.Conn
+	sink    *policy.Sink
+	metrics sinkMetrics
+	warned  bool // of an error in the sink's when
+}
+
+func newCourier(conn *bus.Conn, sink *policy.Sink, metrics sinkMetrics) *courier {
+	return &courier{conn: conn, sink: sink, metrics: metrics, retrier: retrier{
+		log: slog.With("sink", sink.Name),
+		tried: func(err error) {
+			if noteTrouble(conn, sink.Name, err); err != nil {
+				metrics.errors.Inc()
+			}
+		},
+	}}
+}
+
+func (c *courier) run(ctx context.Context, feed *bus.Feed[schema.Refusal]) {
+	defer noteTrouble(c.conn, c.sink.Name, nil)
+	var to *destination.Destination
+	if c.persist(ctx, func() (err error) {
+		to, err = destination.Open(c.sink.SinkSettings)
+		return err
+	}) != nil {
+		return
+	}
+	defer to.Close()
+	c.pace = to.Pace
+	for ctx.Err() == nil {
+		var delivery *bus.Delivery[schema.Refusal]
+		if c.persist(ctx, func() (err error) {
+			delivery, err = feed.Next(ctx, 0, deliveryBytes)
+			return err
+		}) != nil {
+			return
+		}
+		refusals := slices.DeleteFunc(delivery.Items, c.unwanted)
+		if c.deliver(ctx, newParcel(c.conn, c.sink, to, refusals)) == nil {
+			delivery.Ack()
+		}
+		if delivery.Release(); len(refusals) > 0 {
+			pause(ctx, c.pace)
+		}
+	}
+}
+
+func newParcel(conn *bus.Conn, sink *policy.Sink, to *destination.Destination, refusals []schema.Refusal) *parcel {
+	return &parcel{
+		send: to.Send, requests: slices.Collect(slices.Chunk(refusals, to.Batch)),
+		park: func(ctx context.Context, refusal schema.Refusal) error { return conn.Park(ctx, sink.Name, refusal) },
+	}
+}
+
+// deliver fails only if ctx ends first.
+func (c *courier) deliver(ctx context.Context, p *parcel) error {
+	defer c.metrics.lag.Set(0)
+	return c.persist(ctx, func() error {
+		if len(p.requests) > 0 {
+			c.metrics.lag.Set(max(time.Since(time.UnixMicro(p.requests[0][0].Time)).Seconds(), 0))
+		}
+		err := p.try(ctx)
+		c.metrics.delivered.Add(float64(p.tally.Delivered))
+		c.metrics.parked.Add(float64(p.tally.Parked))
+		if p.tally.Parked > 0 {
+			c.log.Warn("parked refusals that the sink rejected; `picket sinks retry` sends them again", "count", p.tally.Parked, "error", p.why)
+		}
+		p.tally = Tally{}
+		return err
+	})
+}
+
+// unwanted applies the sink's when. A filter that breaks must not hide a refusal.
+func (c *courier) unwanted(r schema.Refusal) bool {
+	if c.sink.When == nil {
+		return false
+	}
+	scope, _ := jsonv.Parse([]byte(r.Scope)) // without one, a filter that reads it breaks
+	wanted, err := c.sink.When.Matches(&expr.Refusal{
+		Agent: r.Agent, Principal: r.Principal, Tool: r.Tool, Phase: string(r.Phase),
+		Guard: r.Guard, Message: r.Message, Shadow: r.Shadow, Scope: scope,
+	})
+	switch {
+	case err != nil:
+		if c.metrics.filterErrors.Inc(); !c.warned {
+			c.warned = true
+			c.log.Warn("the sink's when failed; it gets each refusal for which that happens", "error", err)
+		}
+		return false
+	case !wanted:
+		c.metrics.filtered.Inc()
+	}
+	return !wanted
+}

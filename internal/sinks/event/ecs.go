@@ -1,0 +1,51 @@
+package event
+
+import "github.com/picketmesh/picket/schema"
+
+// timestamp is RFC 3339 with the six decimals that syslog allows.
+const timestamp = "2006-01-02T15:04:05.000000Z"
+
+type ecsDocument struct {
+	Timestamp string   `json:"@timestamp"`
+	ECS       object   `json:"ecs"`
+	Message   string   `json:"message"`
+	Event     ecsEvent `json:"event"`
+	Rule      object   `json:"rule"`
+	User      object   `json:"user,omitzero"`
+	Trace     object   `json:"trace,omitzero"`
+	Picket    struct {
+		Agent string `json:"agent"`
+		Tool  string `json:"tool"`
+		particulars
+	} `json:"picket"`
+}
+
+type ecsEvent struct {
+	ID       string    `json:"id"`
+	Kind     string    `json:"kind"`
+	Category [1]string `json:"category"`
+	Type     [1]string `json:"type"`
+	Action   string    `json:"action"`
+	Reason   string    `json:"reason"`
+	Severity int       `json:"severity"`
+	Module   string    `json:"module"`
+}
+
+// ECS appends a document in the Elastic Common Schema.
+func ECS(dst []byte, whole schema.Refusal) []byte {
+	r := fit(whole)
+	d := ecsDocument{
+		Timestamp: r.time().Format(timestamp), ECS: object{Version: "9.4.0"}, Message: r.title(),
+		Event: ecsEvent{
+			ID: r.RefusalID, Kind: "alert", Category: [1]string{"intrusion_detection"}, Type: [1]string{"denied"},
+			Action: "refused", Reason: r.Message, Severity: r.severity().ecs, Module: "picket",
+		},
+		Rule: object{ID: r.rule(), Name: r.rule(), Version: r.PolicyVersion},
+		User: object{ID: r.Principal}, Trace: object{ID: r.TraceID},
+	}
+	if r.Shadow {
+		d.Event.Kind, d.Event.Type[0], d.Event.Action = "event", "info", "observed"
+	}
+	d.Picket.Agent, d.Picket.Tool, d.Picket.particulars = r.Agent, r.Tool, r.particulars()
+	return appendJSON(dst, &d)
+}

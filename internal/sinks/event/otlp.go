@@ -1,0 +1,51 @@
+package event
+
+import (
+	"regexp"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+var traceID = regexp.MustCompile(`^[0-9a-f]{32}$`)
+
+type logRecord struct {
+	Time           int64       `json:"timeUnixNano,string"`
+	SeverityNumber int         `json:"severityNumber"`
+	SeverityText   string      `json:"severityText"`
+	EventName      string      `json:"eventName"`
+	Body           anyValue    `json:"body"`
+	Attributes     []attribute `json:"attributes"`
+	TraceID        string      `json:"traceId,omitzero"`
+}
+
+type attribute struct {
+	Key   string   `json:"key"`
+	Value anyValue `json:"value"`
+}
+
+type anyValue struct {
+	String *string `json:"stringValue,omitzero"`
+	Bool   *bool   `json:"boolValue,omitzero"`
+}
+
+// OTLP appends a log record in OTLP's JSON encoding.
+func OTLP(dst []byte, whole schema.Refusal) []byte {
+	r := fit(whole)
+	text := func(key, value string) attribute { return attribute{key, anyValue{String: &value}} }
+	record := logRecord{
+		Time: r.Time * 1000, SeverityNumber: r.severity().otlp, SeverityText: r.severity().name,
+		EventName: "picket.refusal", Body: anyValue{String: &r.Message},
+		Attributes: []attribute{
+			text("log.record.uid", r.RefusalID), text("user.id", r.Principal),
+			text("gen_ai.agent.name", r.Agent), text("gen_ai.tool.name", r.Tool),
+			text("picket.phase", string(r.Phase)), text("picket.guard", r.Guard), text("picket.scope", r.Scope),
+			text("picket.job_id", r.JobID), text("picket.flow_id", r.FlowID), text("picket.root_flow_id", r.RootFlowID),
+			text("picket.input_hash", r.InputHash), text("picket.policy_version", r.PolicyVersion),
+			{"picket.shadow", anyValue{Bool: &r.Shadow}},
+		},
+	}
+	if traceID.MatchString(r.TraceID) {
+		record.TraceID = r.TraceID
+	}
+	return appendJSON(dst, &record)
+}

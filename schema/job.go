@@ -1,7 +1,6 @@
 package schema
 
 //go:generate go tool msgp -io=false -tests=false
-//msgp:limit arrays:65536 maps:256
 
 // Envelope is what every job carries, whatever it asks for.
 type Envelope struct {
@@ -30,7 +29,7 @@ type GuardJob struct {
 	// Guards names each guard by a hash of its definition. Definitions is sent only to
 	// a worker that does not know them all, so the worker judges by the dispatcher's
 	// policy version with no policy file of its own.
-	Guards      []string `msg:"guards"`
+	Guards      []string `msg:"guards,limit=65536"`
 	Definitions [][]byte `msg:"definitions,omitempty"` // each a guardrails.Entry as JSON
 
 	Input    []byte         `msg:"input,omitempty,zerocopy"`
@@ -39,7 +38,7 @@ type GuardJob struct {
 	IsError  bool           `msg:"error,omitempty"`
 	IsMCP    bool           `msg:"mcp,omitempty"`
 	Task     string         `msg:"task,omitempty"`
-	Evidence []JournalEntry `msg:"evidence,omitempty"`
+	Evidence []JournalEntry `msg:"evidence,omitempty,limit=65536"`
 
 	JudgeToken string `msg:"judge,omitempty"`
 
@@ -53,7 +52,7 @@ type GuardReply struct {
 	Ticket    uint64    `msg:"ticket"`
 	Worker    string    `msg:"worker"`
 	Undefined bool      `msg:"undefined,omitempty"` // send the job again, with definitions
-	Verdicts  []Verdict `msg:"verdicts"`
+	Verdicts  []Verdict `msg:"verdicts,limit=65536"`
 	Rewritten []byte    `msg:"rewritten,omitempty,zerocopy"`
 }
 
@@ -63,7 +62,7 @@ type Verdict struct {
 	DurationUS  int64    `msg:"d"`
 	Message     string   `msg:"m,omitempty"`
 	Detail      string   `msg:"detail,omitempty"`
-	Unsupported []string `msg:"unsupported,omitempty"`
+	Unsupported []string `msg:"unsupported,omitempty,limit=65536"`
 	Hold        *Hold    `msg:"hold,omitempty"`
 }
 
@@ -73,7 +72,7 @@ type Hold struct {
 	Amount    string   `msg:"amount"`
 	Limit     string   `msg:"limit"`
 	Message   string   `msg:"message"`
-	Approvers []string `msg:"approvers"`
+	Approvers []string `msg:"approvers,limit=65536"`
 	PeriodUS  int64    `msg:"period"` // the charge's window, or the approval's life
 }
 
@@ -140,7 +139,7 @@ type JournalEntry struct {
 
 // Token is what a flow token holds, sealed.
 type Token struct {
-	Lineage    []Link `msg:"lineage"` // from the root flow down to this one
+	Lineage    []Link `msg:"lineage,limit=65536"` // from the root flow down to this one
 	Principal  string `msg:"principal"`
 	Attributes []byte `msg:"attributes,omitempty,zerocopy"`
 	Scope      []byte `msg:"scope,zerocopy"`

@@ -6,12 +6,6 @@ import (
 	"github.com/tinylib/msgp/msgp"
 )
 
-// Size limits for msgp deserialization
-const (
-	zbb7e218elimitArrays = 65536
-	zbb7e218elimitMaps   = 256
-)
-
 // MarshalMsg implements msgp.Marshaler
 func (z Claim) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
@@ -33,10 +27,6 @@ func (z *Claim) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
-		return
-	}
-	if zb0001 > zbb7e218elimitMaps {
-		err = msgp.ErrLimitExceeded
 		return
 	}
 	for zb0001 > 0 {
@@ -172,10 +162,6 @@ func (z *Envelope) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 > zbb7e218elimitMaps {
-		err = msgp.ErrLimitExceeded
-		return
-	}
 	for zb0001 > 0 {
 		zb0001--
 		field, bts, err = msgp.ReadMapKeyZC(bts)
@@ -239,39 +225,17 @@ func (z *Envelope) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "attributes":
-			var zb0002 uint32
-			zb0002, bts, err = msgp.ReadBytesHeader(bts)
+			z.Attributes, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Attributes")
 				return
 			}
-			if zb0002 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0002 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Attributes = bts[:zb0002]
-			bts = bts[zb0002:]
 		case "scope":
-			var zb0003 uint32
-			zb0003, bts, err = msgp.ReadBytesHeader(bts)
+			z.Scope, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Scope")
 				return
 			}
-			if zb0003 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0003 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Scope = bts[:zb0003]
-			bts = bts[zb0003:]
 		case "tool":
 			z.Tool, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
@@ -447,10 +411,6 @@ func (z *GuardJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 > zbb7e218elimitMaps {
-		err = msgp.ErrLimitExceeded
-		return
-	}
 	for zb0001 > 0 {
 		zb0001--
 		field, bts, err = msgp.ReadMapKeyZC(bts)
@@ -478,7 +438,7 @@ func (z *GuardJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Guards")
 				return
 			}
-			if zb0002 > zbb7e218elimitArrays {
+			if zb0002 > 65536 {
 				err = msgp.ErrLimitExceeded
 				return
 			}
@@ -501,89 +461,36 @@ func (z *GuardJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Definitions")
 				return
 			}
-			if zb0003 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
 			if cap(z.Definitions) >= int(zb0003) {
 				z.Definitions = (z.Definitions)[:zb0003]
 			} else {
 				z.Definitions = make([][]byte, zb0003)
 			}
 			for za0002 := range z.Definitions {
-				var zb0004 uint32
-				zb0004, bts, err = msgp.ReadBytesHeader(bts)
+				z.Definitions[za0002], bts, err = msgp.ReadBytesBytes(bts, z.Definitions[za0002])
 				if err != nil {
 					err = msgp.WrapError(err, "Definitions", za0002)
 					return
 				}
-				if zb0004 > zbb7e218elimitArrays {
-					err = msgp.ErrLimitExceeded
-					return
-				}
-				if z.Definitions[za0002] == nil || uint32(cap(z.Definitions[za0002])) < zb0004 {
-					z.Definitions[za0002] = make([]byte, zb0004)
-				} else {
-					z.Definitions[za0002] = z.Definitions[za0002][:zb0004]
-				}
-				if uint32(len(bts)) < zb0004 {
-					err = msgp.ErrShortBytes
-					return
-				}
-				copy(z.Definitions[za0002], bts[:zb0004])
-				bts = bts[zb0004:]
 			}
 		case "input":
-			var zb0005 uint32
-			zb0005, bts, err = msgp.ReadBytesHeader(bts)
+			z.Input, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Input")
 				return
 			}
-			if zb0005 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0005 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Input = bts[:zb0005]
-			bts = bts[zb0005:]
 		case "lookup":
-			var zb0006 uint32
-			zb0006, bts, err = msgp.ReadBytesHeader(bts)
+			z.Lookup, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Lookup")
 				return
 			}
-			if zb0006 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0006 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Lookup = bts[:zb0006]
-			bts = bts[zb0006:]
 		case "output":
-			var zb0007 uint32
-			zb0007, bts, err = msgp.ReadBytesHeader(bts)
+			z.Output, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Output")
 				return
 			}
-			if zb0007 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0007 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Output = bts[:zb0007]
-			bts = bts[zb0007:]
 		case "error":
 			z.IsError, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
@@ -603,20 +510,20 @@ func (z *GuardJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "evidence":
-			var zb0008 uint32
-			zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Evidence")
 				return
 			}
-			if zb0008 > zbb7e218elimitArrays {
+			if zb0004 > 65536 {
 				err = msgp.ErrLimitExceeded
 				return
 			}
-			if cap(z.Evidence) >= int(zb0008) {
-				z.Evidence = (z.Evidence)[:zb0008]
+			if cap(z.Evidence) >= int(zb0004) {
+				z.Evidence = (z.Evidence)[:zb0004]
 			} else {
-				z.Evidence = make([]JournalEntry, zb0008)
+				z.Evidence = make([]JournalEntry, zb0004)
 			}
 			for za0003 := range z.Evidence {
 				bts, err = z.Evidence[za0003].UnmarshalMsg(bts)
@@ -721,10 +628,6 @@ func (z *GuardReply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 > zbb7e218elimitMaps {
-		err = msgp.ErrLimitExceeded
-		return
-	}
 	for zb0001 > 0 {
 		zb0001--
 		field, bts, err = msgp.ReadMapKeyZC(bts)
@@ -758,7 +661,7 @@ func (z *GuardReply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Verdicts")
 				return
 			}
-			if zb0002 > zbb7e218elimitArrays {
+			if zb0002 > 65536 {
 				err = msgp.ErrLimitExceeded
 				return
 			}
@@ -775,22 +678,11 @@ func (z *GuardReply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "rewritten":
-			var zb0003 uint32
-			zb0003, bts, err = msgp.ReadBytesHeader(bts)
+			z.Rewritten, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Rewritten")
 				return
 			}
-			if zb0003 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0003 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Rewritten = bts[:zb0003]
-			bts = bts[zb0003:]
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -851,10 +743,6 @@ func (z *Hold) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 > zbb7e218elimitMaps {
-		err = msgp.ErrLimitExceeded
-		return
-	}
 	for zb0001 > 0 {
 		zb0001--
 		field, bts, err = msgp.ReadMapKeyZC(bts)
@@ -894,7 +782,7 @@ func (z *Hold) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Approvers")
 				return
 			}
-			if zb0002 > zbb7e218elimitArrays {
+			if zb0002 > 65536 {
 				err = msgp.ErrLimitExceeded
 				return
 			}
@@ -1019,10 +907,6 @@ func (z *Job) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 > zbb7e218elimitMaps {
-		err = msgp.ErrLimitExceeded
-		return
-	}
 	for zb0001 > 0 {
 		zb0001--
 		field, bts, err = msgp.ReadMapKeyZC(bts)
@@ -1038,39 +922,17 @@ func (z *Job) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "input":
-			var zb0002 uint32
-			zb0002, bts, err = msgp.ReadBytesHeader(bts)
+			z.Input, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Input")
 				return
 			}
-			if zb0002 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0002 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Input = bts[:zb0002]
-			bts = bts[zb0002:]
 		case "definition":
-			var zb0003 uint32
-			zb0003, bts, err = msgp.ReadBytesHeader(bts)
+			z.Definition, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Definition")
 				return
 			}
-			if zb0003 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0003 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Definition = bts[:zb0003]
-			bts = bts[zb0003:]
 		case "claim":
 			z.MustClaim, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
@@ -1202,10 +1064,6 @@ func (z *JournalEntry) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 > zbb7e218elimitMaps {
-		err = msgp.ErrLimitExceeded
-		return
-	}
 	for zb0001 > 0 {
 		zb0001--
 		field, bts, err = msgp.ReadMapKeyZC(bts)
@@ -1245,39 +1103,17 @@ func (z *JournalEntry) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "input":
-			var zb0002 uint32
-			zb0002, bts, err = msgp.ReadBytesHeader(bts)
+			z.Input, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Input")
 				return
 			}
-			if zb0002 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0002 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Input = bts[:zb0002]
-			bts = bts[zb0002:]
 		case "result":
-			var zb0003 uint32
-			zb0003, bts, err = msgp.ReadBytesHeader(bts)
+			z.Result, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Result")
 				return
 			}
-			if zb0003 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0003 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Result = bts[:zb0003]
-			bts = bts[zb0003:]
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1344,10 +1180,6 @@ func (z *Link) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
-		return
-	}
-	if zb0001 > zbb7e218elimitMaps {
-		err = msgp.ErrLimitExceeded
 		return
 	}
 	for zb0001 > 0 {
@@ -1430,10 +1262,6 @@ func (z *Presence) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
-		return
-	}
-	if zb0001 > zbb7e218elimitMaps {
-		err = msgp.ErrLimitExceeded
 		return
 	}
 	for zb0001 > 0 {
@@ -1551,10 +1379,6 @@ func (z *Result) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 > zbb7e218elimitMaps {
-		err = msgp.ErrLimitExceeded
-		return
-	}
 	for zb0001 > 0 {
 		zb0001--
 		field, bts, err = msgp.ReadMapKeyZC(bts)
@@ -1580,22 +1404,11 @@ func (z *Result) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				z.Status = Status(zb0002)
 			}
 		case "output":
-			var zb0003 uint32
-			zb0003, bts, err = msgp.ReadBytesHeader(bts)
+			z.Output, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Output")
 				return
 			}
-			if zb0003 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0003 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Output = bts[:zb0003]
-			bts = bts[zb0003:]
 		case "mcp":
 			z.IsMCP, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
@@ -1744,10 +1557,6 @@ func (z *Token) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 > zbb7e218elimitMaps {
-		err = msgp.ErrLimitExceeded
-		return
-	}
 	for zb0001 > 0 {
 		zb0001--
 		field, bts, err = msgp.ReadMapKeyZC(bts)
@@ -1763,7 +1572,7 @@ func (z *Token) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Lineage")
 				return
 			}
-			if zb0002 > zbb7e218elimitArrays {
+			if zb0002 > 65536 {
 				err = msgp.ErrLimitExceeded
 				return
 			}
@@ -1786,39 +1595,17 @@ func (z *Token) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				return
 			}
 		case "attributes":
-			var zb0003 uint32
-			zb0003, bts, err = msgp.ReadBytesHeader(bts)
+			z.Attributes, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Attributes")
 				return
 			}
-			if zb0003 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0003 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Attributes = bts[:zb0003]
-			bts = bts[zb0003:]
 		case "scope":
-			var zb0004 uint32
-			zb0004, bts, err = msgp.ReadBytesHeader(bts)
+			z.Scope, bts, err = msgp.ReadBytesZC(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Scope")
 				return
 			}
-			if zb0004 > zbb7e218elimitArrays {
-				err = msgp.ErrLimitExceeded
-				return
-			}
-			if uint32(len(bts)) < zb0004 {
-				err = msgp.ErrShortBytes
-				return
-			}
-			z.Scope = bts[:zb0004]
-			bts = bts[zb0004:]
 		case "read_only":
 			z.ReadOnly, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
@@ -1962,10 +1749,6 @@ func (z *Verdict) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 > zbb7e218elimitMaps {
-		err = msgp.ErrLimitExceeded
-		return
-	}
 	for zb0001 > 0 {
 		zb0001--
 		field, bts, err = msgp.ReadMapKeyZC(bts)
@@ -2005,7 +1788,7 @@ func (z *Verdict) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Unsupported")
 				return
 			}
-			if zb0002 > zbb7e218elimitArrays {
+			if zb0002 > 65536 {
 				err = msgp.ErrLimitExceeded
 				return
 			}

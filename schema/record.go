@@ -1,7 +1,6 @@
 package schema
 
 //go:generate go tool msgp -io=false -tests=false
-//msgp:limit arrays:65536 maps:256
 //msgp:replace Outcome with:string
 //msgp:replace Phase with:string
 
@@ -84,7 +83,7 @@ type JobRecord struct {
 	ParentSpanID  string `msg:"span,omitempty"`  // likewise
 	Sampled       bool   `msg:"sampled,omitempty"`
 
-	Guards []GuardRecord `msg:"guards,omitempty"`
+	Guards []GuardRecord `msg:"guards,omitempty,limit=65536"`
 	Answer *AnswerRecord `msg:"answer,omitempty"` // on the final decision about an answer
 }
 

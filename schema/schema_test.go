@@ -58,3 +58,16 @@ func TestIDsSortByTimeAndReadBack(t *testing.T) {
 		t.Errorf("%s and %s; read back as %s", early, late, parsed)
 	}
 }
+
+func TestTheLargestBodyCrossesTheWire(t *testing.T) {
+	body := make([]byte, schema.MaxBody)
+	job, err := schema.Decode[schema.GuardJob](schema.Append(nil, &schema.GuardJob{
+		Input: body, Output: body, Definitions: [][]byte{body}, Evidence: []schema.JournalEntry{{Result: body, Task: string(body)}},
+	}))
+	if err != nil || len(job.Input) != len(body) {
+		t.Fatal(err)
+	}
+	if _, err := schema.Decode[schema.Result](schema.Append(nil, &schema.Result{Output: body})); err != nil {
+		t.Fatal(err)
+	}
+}

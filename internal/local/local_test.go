@@ -22,6 +22,7 @@ import (
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/pickettest"
+	"github.com/picketmesh/picket/schema"
 )
 
 func TestMain(m *testing.M) {
@@ -199,4 +200,20 @@ func TestStoppingLetsACallInFlightFinish(t *testing.T) {
 	_, err := m.open().Call(t.Context(), "pay", nil)
 	m.must(err)
 	<-stopped
+}
+
+func TestTheLargestInputAndResultGetThrough(t *testing.T) {
+	t.Parallel()
+	const policy = "version: 1\ntools: {echo: {guards: {input: [{use: secrets, timeout: 1m}], output: [{use: secrets, timeout: 1m}]}}}\nagents: {a: {tools: [echo]}}"
+	m := start(t, pickettest.Policy(t, policy), t.TempDir(), local.ClickHouse, local.Recorder)
+	const echo picket.Tool[map[string]string, map[string]string] = "echo"
+	m.join(func(ctx context.Context) error {
+		return picket.Serve(ctx, m.sdk, echo.Handle(func(_ context.Context, in map[string]string) (map[string]string, error) { return in, nil }))
+	})
+	flow, text := m.open(), strings.Repeat("ab, ", schema.MaxBody/4-16)
+	for range 2 { // the second comes from shared state
+		if got, err := echo.Call(t.Context(), flow, map[string]string{"text": text}, picket.IdempotencyKey("k")); err != nil || got["text"] != text {
+			t.Fatalf("got %d bytes, %v", len(got["text"]), err)
+		}
+	}
 }

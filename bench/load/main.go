@@ -1,0 +1,60 @@
+// Command load is Picket's benchmark. It runs the built programs on loopback with their
+// default settings, and OPA and Cerbos beside them if they are on PATH.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"regexp"
+	"time"
+)
+
+var (
+	bin    = flag.String("bin", "bin", "the folder of the built programs")
+	length = flag.Duration("time", 3*time.Second, "how long each measurement lasts")
+	only   = flag.String("only", "", "measure only the work that matches this regular expression")
+	soak   = flag.Duration("soak", 0, "also keep up full load for this long, and report memory")
+	chart  = flag.String("chart", "", "write a chart of the rates to this SVG file")
+	serve  = flag.String("serve", "", "be the Go worker of the mesh on this data folder")
+)
+
+func main() {
+	flag.Parse()
+	log.SetFlags(0)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx)
+	if stop(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context) error {
+	if *serve != "" {
+		return serveTools(ctx, *serve)
+	}
+	wanted, err := regexp.Compile(*only)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "picket-bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	b := &bench{dir: dir, wanted: wanted}
+	fmt.Println("| Work | Size | Per second | p99 under load | Median alone | Against |\n|---|---|--:|--:|--:|---|")
+	for _, part := range []func(context.Context) error{b.peers, b.routes, b.largePolicy, b.memory} {
+		if err := part(ctx); err != nil {
+			return err
+		}
+	}
+	fmt.Print("\n", b.notes.String())
+	if *chart != "" {
+		return os.WriteFile(*chart, b.chart(), 0o644)
+	}
+	return nil
+}

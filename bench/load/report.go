@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"html"
+	"math"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// work is one row of the report.
+type work struct {
+	name       string
+	size       size
+	against    string // the row that it is compared with
+	allAllowed bool
+	rate       float64
+}
+
+type bench struct {
+	dir    string
+	wanted *regexp.Regexp
+	done   []work
+	notes  strings.Builder
+}
+
+func (b *bench) note(format string, args ...any) { fmt.Fprintf(&b.notes, "- "+format+"\n", args...) }
+
+// measure warms up, times a lone caller and then many, and prints the row.
+func (b *bench) measure(ctx context.Context, w work, open load) error {
+	var timings [3]timing
+	for i, run := range []struct {
+		clients int
+		length  time.Duration
+	}{{w.size.clients, *length / 3}, {1, *length / 3}, {w.size.clients, *length}} {
+		var err error
+		if timings[i], err = drive(ctx, run.clients, run.length, open); err != nil {
+			return fmt.Errorf("%s at %s: %w", w.name, w.size.name, err)
+		}
+	}
+	alone, loaded := timings[1], timings[2]
+	if !w.allAllowed && math.Abs(loaded.refused-0.1) > 0.03 {
+		return fmt.Errorf("%s at %s refused %.0f%% of its requests, not 10%%", w.name, w.size.name, 100*loaded.refused)
+	}
+	ratio := ""
+	for _, other := range b.done {
+		if other.name == w.against && other.size == w.size {
+			short, _, _ := strings.Cut(other.name, ",")
+			ratio = fmt.Sprintf("%.2fx %s", loaded.rate/other.rate, short)
+		}
+	}
+	w.rate = loaded.rate
+	b.done = append(b.done, w)
+	fmt.Printf("| %s | %s | %.0f | %.1f ms | %.2f ms | %s |\n", w.name, w.size.name, w.rate, loaded.p99.Seconds()*1000, alone.p50.Seconds()*1000, ratio)
+	return nil
+}
+
+// chart draws the rates for small inputs as bars, the peers' in grey.
+func (b *bench) chart() []byte {
+	var rows []work
+	fastest := 0.0
+	for _, w := range b.done {
+		if w.size == small {
+			rows, fastest = append(rows, w), max(fastest, w.rate)
+		}
+	}
+	const top, pitch, left, longest = 48, 28, 240, 440
+	svg := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="760" height="%d" font-family="system-ui, sans-serif" font-size="13" fill="#1f2933">`+"\n"+
+		`<rect width="100%%" height="100%%" fill="#fff"/><text x="16" y="28" font-size="15" font-weight="600">Requests a second, with 200-byte inputs and 128 callers</text>`+"\n", top+pitch*len(rows)+12)
+	for i, w := range rows {
+		y, width, colour := top+pitch*i, longest*w.rate/fastest, "#2563eb"
+		if w.against == "" {
+			colour = "#9aa5b1"
+		}
+		svg = fmt.Appendf(svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="20" rx="2" fill="%s"/><text x="%.0f" y="%[2]d">%.0[9]f</text>`+"\n",
+			left-10, y+15, html.EscapeString(w.name), left, y, width, colour, left+width+8, w.rate)
+	}
+	return append(svg, "</svg>\n"...)
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/picketmesh/picket/internal/httpserve"
 	"github.com/picketmesh/picket/internal/ledger"
 	"github.com/picketmesh/picket/internal/settings"
+	"github.com/picketmesh/picket/internal/sinks"
 	"github.com/picketmesh/picket/internal/tracing"
 	"github.com/picketmesh/picket/policy"
 	"github.com/picketmesh/picket/schema"
@@ -72,6 +73,10 @@ func Run(ctx context.Context, config Config) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		Drain(ctx, conn.Records(bus.LedgerFeed), writer, DrainOptions{Log: slog.Default(), Metrics: registry, Traces: traces})
+		return nil
+	})
+	group.Go(func() error {
+		sinks.Run(ctx, conn, config.Policy, registry)
 		return nil
 	})
 	group.Go(func() error { return httpserve.Serve(ctx, config.Listener, mux) })

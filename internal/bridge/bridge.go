@@ -15,16 +15,20 @@ import (
 type Bridge struct {
 	upstreams *lru.Cache[string, schema.Upstream]
 	http      *httpCaller
+	mcp       *mcpServers
 }
 
 // New returns a bridge, which connects to nothing until a job needs it.
 func New() *Bridge {
 	upstreams, _ := lru.New[string, schema.Upstream](1 << 13) // the size is positive
-	return &Bridge{upstreams: upstreams, http: newHTTPCaller()}
+	return &Bridge{upstreams: upstreams, http: newHTTPCaller(), mcp: newMCPServers()}
 }
 
-// Close ends the bridge's connections.
-func (b *Bridge) Close() { b.http.close() }
+// Close ends the bridge's connections, and the servers that it started.
+func (b *Bridge) Close() {
+	b.http.close()
+	b.mcp.close()
+}
 
 // Run runs one tool job.
 func (b *Bridge) Run(ctx context.Context, job *schema.Job) schema.Result {
@@ -34,6 +38,9 @@ func (b *Bridge) Run(ctx context.Context, job *schema.Job) schema.Result {
 	}
 	if upstream.HTTP != nil {
 		return b.http.call(ctx, upstream.HTTP, job)
+	}
+	if upstream.MCP != nil {
+		return b.mcp.call(ctx, upstream.MCP, job)
 	}
 	return unrunnable("this worker does not know its kind of `run`; is the worker older than the dispatcher?")
 }

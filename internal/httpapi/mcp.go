@@ -1,11 +1,165 @@
 package httpapi
 
 import (
+	"bytes"
+	"context"
+	"io"
+	"net"
 	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/picketmesh/picket/internal/enforcer"
+	"github.com/picketmesh/picket/internal/mcpwire"
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/schema"
 )
 
+var (
+	errOrigin    = enforcer.Reject(http.StatusForbidden, "a web page of another origin may not use /mcp")
+	errLookalike = enforcer.Reject(http.StatusBadRequest, "the body has a key that differs from one of MCP's only by case")
+
+	crossOrigin = http.NewCrossOriginProtection()
+	revisions   = mcp.SupportedProtocolVersions()
+)
+
+// mcp serves a flow's palette. A call is run from the one strict parse of its body. The SDK
+// answers all else, a malformed call included, and has no tool that it could run.
 func (a *api) mcp() func(*exchange) error {
-	return func(*exchange) error { return enforcer.Reject(http.StatusNotImplemented, "MCP is not served yet") }
+	sdk := a.mcpSDK()
+	return func(x *exchange) error {
+		if !fromOwnOrigin(x.Request) {
+			return errOrigin
+		}
+		if x.Method == http.MethodPost {
+			body, err := x.body()
+			if err != nil {
+				return err
+			}
+			if mcpwire.Lookalike(body, "id", "method", "params") || mcpwire.Lookalike(body.Get("params"), "name", "arguments", "_meta") {
+				return errLookalike
+			}
+			if isCall(x.Header, body) {
+				return a.mcpCall(x, body.Get("id"), body.Get("params"))
+			}
+			x.Body = io.NopCloser(bytes.NewReader(body.Raw()))
+		}
+		sdk.ServeHTTP(x.w, x.WithContext(context.WithValue(x.Context(), flowKey{}, x.flow)))
+		return nil
+	}
+}
+
+// fromOwnOrigin also turns away a page whose own name was made to resolve to this machine.
+// A proxy on this machine may still pass on any Host, for a client that is not a browser.
+func fromOwnOrigin(r *http.Request) bool {
+	if r.Header["Origin"] == nil {
+		return true
+	}
+	if local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok && local.IP.IsLoopback() {
+		if host := (&url.URL{Host: r.Host}).Hostname(); !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
+			return false
+		}
+	}
+	return crossOrigin.Check(r) == nil
+}
+
+// isCall reports whether a request is a tools/call with all that its revision demands.
+func isCall(header http.Header, body jsonv.Value) bool {
+	id, params := body.Get("id").Kind(), body.Get("params")
+	name, meta := params.Get("name"), params.Get("_meta")
+	if body.Get("method").Text() != "tools/call" || body.Get("jsonrpc").String() != `"2.0"` ||
+		id != jsonv.String && id != jsonv.Number || name.Kind() != jsonv.String || name.Text() == "" {
+		return false
+	}
+	revision, declared := header.Get(mcpwire.RevisionHeader), meta.Get(mcp.MetaKeyProtocolVersion)
+	if revision != mcpwire.Stateless {
+		return (revision == "" || slices.Contains(revisions, revision)) && (declared.IsZero() || declared.Text() == revision)
+	}
+	return declared.Text() == revision && meta.Get(mcp.MetaKeyClientCapabilities).Kind() == jsonv.Object &&
+		header.Get(mcpwire.MethodHeader) == "tools/call" && mcpwire.HeaderSays(header.Get(mcpwire.NameHeader), name.Text())
+}
+
+func (a *api) mcpCall(x *exchange, id, params jsonv.Value) error {
+	call := schema.CallRequest{Tool: params.Get("name").Text()}
+	if arguments := params.Get("arguments"); arguments.Kind() != jsonv.Null {
+		call.Input = arguments
+	}
+	if header := a.mismatchedHeader(x, call); header != "" {
+		x.mcpReply(http.StatusBadRequest, mcpwire.Error(id, mcp.CodeHeaderMismatch, header+" does not match its argument"))
+		return nil
+	}
+	if err := a.limiter.enterTool(&x.pass, call.Tool); err != nil {
+		return err
+	}
+	ctx := x.Context()
+	if traceparent := params.Get("_meta").Get("traceparent"); !traceparent.IsZero() {
+		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": traceparent.Text()})
+	}
+	decision, err := a.Enforcer.Call(ctx, x.flow, call, x.Header.Get("Idempotency-Key"))
+	if err == nil {
+		x.mcpReply(http.StatusOK, mcpwire.Result(id, mcpResult(decision)))
+	}
+	return err
+}
+
+// mismatchedHeader names a header that repeats an argument wrongly, and so could have
+// misled a proxy. One that is missing misleads nobody.
+func (a *api) mismatchedHeader(x *exchange, call schema.CallRequest) (mismatched string) {
+	if x.Header.Get(mcpwire.RevisionHeader) != mcpwire.Stateless {
+		return ""
+	}
+	if agent := a.Enforcer.Policy().Agents[x.flow.Agent()]; agent != nil && agent.Tools[call.Tool] != nil {
+		mcpwire.Mirror(agent.Tools[call.Tool].Input.JSON(), call.Input, func(header string, argument jsonv.Value) {
+			if value := x.Header.Get(header); value != "" && !mcpwire.HeaderSays(value, argument.Text()) {
+				mismatched = header
+			}
+		})
+	}
+	return mismatched
+}
+
+// mcpResult returns an upstream's result as it was judged, and writes one for any other decision.
+func mcpResult(decision *schema.Decision) []byte {
+	if result := decision.MCP; !result.IsZero() {
+		text := result.Raw()
+		if result.Get("content").IsZero() {
+			text = withMember(text, `"content":`, []byte("[]"))
+		}
+		if result.Get("resultType").IsZero() {
+			text = withMember(text, `"resultType":`, []byte(`"complete"`))
+		}
+		return text
+	}
+	text := mcpwire.ToolResult(decision.ForModel(), decision.Outcome != schema.OK)
+	if decision.Outcome == schema.OK && decision.Output.Kind() == jsonv.Object {
+		text = withMember(text, `"structuredContent":`, decision.Output.Raw())
+	}
+	if decision.Outcome != schema.OK {
+		bare, _ := json.Marshal(map[string]schema.Decision{"picket/decision": { // it holds only strings
+			JobID: decision.JobID, Outcome: decision.Outcome, Phase: decision.Phase, Guard: decision.Guard, ToolRan: decision.ToolRan, ApprovalID: decision.ApprovalID,
+		}}, lenient)
+		text = withMember(text, `"_meta":`, bare)
+	}
+	return text
+}
+
+// withMember is jsonv's With for an object that need not be parsed again.
+func withMember(object []byte, key string, value []byte) []byte {
+	open := bytes.TrimSpace(object[:len(object)-len("}")])
+	if len(open) > len("{") {
+		key = "," + key
+	}
+	return slices.Concat(open, []byte(key), value, []byte("}"))
+}
+
+func (x *exchange) mcpReply(status int, response []byte) {
+	x.w.Header()["Content-Type"], x.w.Header()["Content-Length"] = jsonType, []string{strconv.Itoa(len(response))}
+	x.w.WriteHeader(status)
+	_, _ = x.w.Write(response) // the caller has gone
 }

@@ -7,9 +7,6 @@ import (
 	"github.com/picketmesh/picket/schema"
 )
 
-// maxMessage leaves room for the envelope around a result of the largest size.
-const maxMessage = schema.MaxBody + 4096
-
 // Failure is a request that got no usable response.
 type Failure struct {
 	Status schema.Status // how far the request got

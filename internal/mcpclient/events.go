@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/picketmesh/picket/internal/mcpwire"
 	"github.com/picketmesh/picket/jsonv"
 )
 
@@ -58,8 +59,8 @@ func (s *stream) resume(ctx context.Context) (jsonv.Value, error) {
 func (s *stream) read(ctx context.Context, body io.Reader) (jsonv.Value, error) {
 	var data []byte
 	for lines := bufio.NewReader(body); ; {
-		line, whole, err := readLine(lines)
-		if !whole || len(data) > maxMessage {
+		line, whole, err := mcpwire.ReadLine(lines)
+		if !whole || len(data) > mcpwire.MaxMessage {
 			return jsonv.Value{}, errTooLarge
 		}
 		if err != nil {

@@ -22,7 +22,7 @@ type group struct {
 }
 
 func startInGroup(cmd *exec.Cmd) (*group, error) {
-	keeper := exec.Command("/bin/sh", "-c", keeperScript) //nolint:noctx // it outlives every context
+	keeper := exec.Command("/bin/sh", "-c", keeperScript)
 	keeper.Env, keeper.SysProcAttr = []string{"PATH=/usr/bin:/bin"}, &syscall.SysProcAttr{Setpgid: true}
 	leash, err := keeper.StdinPipe()
 	if err == nil {

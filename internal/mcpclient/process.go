@@ -39,8 +39,8 @@ func command(server schema.MCPServer) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(words[0], words[1:]...) //nolint:gosec,noctx // the policy names it, and it outlives the call that needed it
-	cmd.Env = []string{}                        // nil would mean everything
+	cmd := exec.Command(words[0], words[1:]...)
+	cmd.Env = []string{} // nil would mean everything
 	for _, name := range inherited {
 		if value, set := os.LookupEnv(name); set {
 			cmd.Env = append(cmd.Env, name+"="+value)

@@ -17,9 +17,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/picketmesh/picket/internal/envref"
+	"github.com/picketmesh/picket/internal/mcpwire"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
 )
+
+const sessionHeader = "Mcp-Session-Id"
 
 // remote is a server behind streamable HTTP. It uses a transport, not a client, so that no
 // redirect is followed.
@@ -94,7 +97,13 @@ func (r *remote) do(ctx context.Context, method string, header http.Header, body
 }
 
 func (r *remote) send(ctx context.Context, m *message) (jsonv.Value, error) {
-	header := headersFor(m, r.header)
+	header := r.header.Clone()
+	mcpwire.Label(header, m.revision, m.Method, m.Params.Name)
+	mcpwire.Mirror(m.schema, m.Params.Arguments, func(name string, argument jsonv.Value) {
+		if !argument.IsZero() {
+			header.Set(name, mcpwire.HeaderText(argument.Text()))
+		}
+	})
 	response, err := r.do(ctx, http.MethodPost, header, m.encode())
 	if err != nil {
 		return jsonv.Value{}, err
@@ -117,11 +126,11 @@ func (r *remote) send(ctx context.Context, m *message) (jsonv.Value, error) {
 }
 
 func readMessage(ctx context.Context, body io.Reader) (jsonv.Value, error) {
-	text, err := io.ReadAll(io.LimitReader(body, maxMessage+1))
+	text, err := io.ReadAll(io.LimitReader(body, mcpwire.MaxMessage+1))
 	if err != nil {
 		return jsonv.Value{}, brokenOff(ctx)
 	}
-	if len(text) > maxMessage {
+	if len(text) > mcpwire.MaxMessage {
 		return jsonv.Value{}, errTooLarge
 	}
 	m, err := jsonv.ParseEnvelope(bytes.TrimPrefix(text, []byte("\ufeff")), 1)

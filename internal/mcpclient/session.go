@@ -8,21 +8,25 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/picketmesh/picket/internal/envref"
+	"github.com/picketmesh/picket/internal/mcpwire"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
 )
 
 const (
-	sessionRevision   = "2025-11-25" // the last that starts with initialize
-	statelessRevision = "2026-07-28"
+	sessionRevision = "2025-11-25" // the last that starts with initialize
 
 	maxTools = 100_000
 	// grace is how long a server has for what it should do at once.
@@ -65,10 +69,12 @@ type Tool struct {
 // outlives ctx and must be closed.
 func Connect(ctx context.Context, server schema.MCPServer) (*Session, error) {
 	s := &Session{idPrefix: "picket-" + rand.Text()[:8] + "-"}
-	var err error
-	if len(server.Command) > 0 {
+	err := namesNoKey(server)
+	switch {
+	case err != nil:
+	case len(server.Command) > 0:
 		s.transport, err = startStdio(server)
-	} else {
+	default:
 		s.transport, err = newRemote(server)
 	}
 	if err != nil {
@@ -84,6 +90,17 @@ func Connect(ctx context.Context, server schema.MCPServer) (*Session, error) {
 	return s, nil
 }
 
+// namesNoKey keeps the mesh's own keys from a server, whatever the policy says.
+func namesNoKey(server schema.MCPServer) (err error) {
+	envref.Replace(fmt.Sprint(server), func(name string) string {
+		if strings.HasPrefix(name, "PICKET_") {
+			err = unrunnable("its server's settings name " + name + ", and no PICKET_ variable is given to a server")
+		}
+		return ""
+	})
+	return err
+}
+
 // greet tries initialize first, because some older servers exit at any other first message.
 func (s *Session) greet(ctx context.Context) error {
 	result, err := s.request(ctx, "initialize", params{ProtocolVersion: sessionRevision, Capabilities: noCapabilities, ClientInfo: self})
@@ -95,7 +112,7 @@ func (s *Session) greet(ctx context.Context) error {
 	if _, declined := errors.AsType[*Declined](err); !declined {
 		return err
 	}
-	s.revision = statelessRevision
+	s.revision = mcpwire.Stateless
 	tools, err := s.Tools(ctx)
 	s.schemas = map[string]jsonv.Value{}
 	for _, tool := range tools {
@@ -151,7 +168,7 @@ func (s *Session) Broken() bool { return s.transport.broken() }
 func (s *Session) Close() { s.transport.close() }
 
 func (s *Session) message(method string, p params) *message {
-	if s.revision == statelessRevision {
+	if s.revision == mcpwire.Stateless {
 		meta := map[string]jsonv.Value{
 			mcp.MetaKeyProtocolVersion: jsonv.Text(s.revision), mcp.MetaKeyClientCapabilities: noCapabilities, mcp.MetaKeyClientInfo: self,
 		}
@@ -218,9 +235,8 @@ func (m *message) encode() []byte {
 // answerTo answers a server's own request. Only ping is served: sampling, elicitation and
 // roots would reach past the guards.
 func answerTo(request jsonv.Value) []byte {
-	answer := `,"error":{"code":-32601,"message":"Picket does not relay this request"}}`
 	if request.Get("method").Text() == "ping" {
-		answer = `,"result":{}}`
+		return mcpwire.Result(request.Get("id"), []byte("{}"))
 	}
-	return []byte(`{"jsonrpc":"2.0","id":` + request.Get("id").String() + answer)
+	return mcpwire.Error(request.Get("id"), jsonrpc.CodeMethodNotFound, "Picket does not relay this request")
 }

@@ -4,13 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/picketmesh/picket/internal/mcpwire"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
 )
@@ -126,28 +125,14 @@ func (s *stdio) read() {
 	defer close(s.silent)
 	lines := bufio.NewReaderSize(s.stdout, 64<<10)
 	for {
-		line, whole, err := readLine(lines)
+		line, whole, err := mcpwire.ReadLine(lines)
 		if whole {
-			s.receive(bytes.TrimPrefix(line, []byte("\ufeff")))
+			s.receive(line)
 		} else {
 			s.blame(line, errTooLarge)
 		}
 		if err != nil {
 			return
-		}
-	}
-}
-
-// readLine keeps only the two ends of a line that is too long. Its id is at one of them.
-func readLine(r *bufio.Reader) (line []byte, whole bool, err error) {
-	const end = 1024
-	for whole = true; ; {
-		part, err := r.ReadSlice('\n')
-		if line = append(line, part...); len(line) > maxMessage {
-			line, whole = slices.Delete(line, end, len(line)-end), false
-		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return line, whole, err
 		}
 	}
 }

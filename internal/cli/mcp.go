@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/picketmesh/picket/internal/local"
+	"github.com/picketmesh/picket/internal/mcpstdio"
+	"github.com/picketmesh/picket/internal/program"
+)
+
+func init() { commands = append(commands, mcpCommand) }
+
+// The token never leaves the process, and a long life lets the flow outlast a laptop's sleep.
+const mcpTTL = 7 * 24 * time.Hour
+
+func mcpCommand() *cobra.Command {
+	var flags flowFlags
+	var config mcpstdio.Config
+	cmd := &cobra.Command{
+		Use: "mcp", GroupID: groupAgent, Args: cobra.NoArgs,
+		Short: "Serve an agent's tools to an MCP client, on stdio",
+		Long: "Opens a flow, keeps it renewed, and serves its palette as an MCP server on standard input and output.\n" +
+			"It joins the mesh on the data folder, or starts one. That folder is .picket beside the policy,\n" +
+			"unless --data names another. With PICKET_URL and PICKET_HOST_KEY it uses that mesh instead.",
+		Example: "  picket mcp --policy /home/me/notes.yaml --agent assistant --principal me --scope dir=/home/me/notes",
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			flags.ttl = cmp.Or(flags.ttl, mcpTTL)
+			if config.Flow, err = flags.spec(); err != nil {
+				return err
+			}
+			if err := enterPolicyFolder(cmd, &config.Mesh); err != nil {
+				return err
+			}
+			config.SamePolicy, config.Mesh.Progress = cmd.Flag("policy").Changed, cmd.ErrOrStderr()
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // or a client that has gone would kill the mesh mid-call
+			if err := mcpstdio.Serve(cmd.Context(), config, cmd.InOrStdin(), cmd.OutOrStdout()); err != nil {
+				return reportFaults(cmd, err)
+			}
+			return nil
+		},
+	}
+	flags.add(cmd)
+	cmd.Flag("ttl").Usage = "how long each flow lasts; it is renewed halfway (default 168h)"
+	policyFlag(cmd, &config.Mesh.Policy)
+	cmd.Flags().StringVar(&config.Mesh.Listen, "listen", "127.0.0.1:0", "the address of a mesh that it starts")
+	cmd.Flags().StringVar(&config.Mesh.Console, "console", "127.0.0.1:0", "the address of that mesh's console")
+	return cmd
+}
+
+// enterPolicyFolder makes the data folder and upstream commands independent of where a
+// desktop client happens to start its servers.
+func enterPolicyFolder(cmd *cobra.Command, mesh *local.Config) error {
+	data := program.Data(cmd)
+	if !cmd.Flag("data").Changed {
+		data = filepath.Join(filepath.Dir(mesh.Policy), data)
+	}
+	var badPolicy, badData error
+	mesh.Policy, badPolicy = filepath.Abs(mesh.Policy)
+	mesh.Data, badData = filepath.Abs(data)
+	return errors.Join(badPolicy, badData, os.Chdir(filepath.Dir(mesh.Policy)))
+}

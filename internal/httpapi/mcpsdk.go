@@ -1,0 +1,80 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/picketmesh/picket/internal/enforcer"
+	"github.com/picketmesh/picket/internal/program"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+type flowKey struct{}
+
+// mcpSDK is the one server for every flow: it negotiates revisions and lists tools.
+func (a *api) mcpSDK() http.Handler {
+	server := mcp.NewServer(&mcp.Implementation{Name: "picket", Version: program.Version()},
+		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			switch {
+			case method == "tools/list":
+				return a.mcpTools(ctx)
+			case method == "tools/call":
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "a call needs the name of a tool"}
+			case method == "initialize", method == "server/discover", method == "ping", strings.HasPrefix(method, "notifications/"):
+				return next(ctx, method, request)
+			}
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "Picket serves only tools"}
+		}
+	})
+	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, PropagateRequestCancellation: true,
+		DisableLocalhostProtection: true, // fromOwnOrigin has done it
+	})
+}
+
+func (a *api) mcpTools(ctx context.Context) (mcp.Result, error) {
+	offers, err := a.Enforcer.Offers(ctx, ctx.Value(flowKey{}).(*enforcer.Flow))
+	if err != nil {
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
+	}
+	list := &mcp.ListToolsResult{Tools: []*mcp.Tool{}, Cacheable: mcp.Cacheable{CacheScope: "private"}}
+	for _, offer := range offers {
+		if !offer.OnRequest {
+			list.Tools = append(list.Tools, &mcp.Tool{
+				Name: offer.Name, Description: offer.Description, InputSchema: objectSchema(offer.InputSchema),
+				Annotations: &mcp.ToolAnnotations{ReadOnlyHint: offer.ReadOnly},
+			})
+		}
+	}
+	return list, nil
+}
+
+// objectSchema spells a schema as MCP demands: of type object, with an object for each
+// property. A client rejects the whole list over one that is not.
+func objectSchema(schema jsonv.Value) jsonv.Value {
+	if schema.Kind() != jsonv.Object {
+		schema = jsonv.MustParse("{}")
+	}
+	if schema.Get("type").IsZero() {
+		schema, _ = schema.With("type", jsonv.Text("object")) // the key is not there
+	}
+	var edits []jsonv.Edit
+	if kind := schema.Get("type"); kind.Text() != "object" {
+		edits = append(edits, jsonv.Edit{Old: kind, New: []byte(`"object"`)})
+	}
+	for _, property := range schema.Get("properties").Members() {
+		if property.IsTrue() {
+			edits = append(edits, jsonv.Edit{Old: property, New: []byte(`{}`)})
+		} else if property.Kind() == jsonv.Bool {
+			edits = append(edits, jsonv.Edit{Old: property, New: []byte(`{"not":{}}`)})
+		}
+	}
+	schema, _ = schema.Replace(edits...) // no key changes
+	return schema
+}

@@ -1,0 +1,203 @@
+package mcpstdio
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/gofrs/flock"
+
+	"github.com/picketmesh/picket"
+	"github.com/picketmesh/picket/internal/local"
+	"github.com/picketmesh/picket/internal/settings"
+	"github.com/picketmesh/picket/policy"
+)
+
+const (
+	// Another client's first start may have the ledger's engine to download.
+	patience = 5 * time.Minute
+	// A dispatcher applies a changed policy within this time.
+	reloadLimit = 3 * time.Second
+)
+
+var errInDoubt = errors.New("the call may or may not have run, so do not repeat it before checking")
+
+// mesh is the way to a dispatcher. Of the clients that share a data folder, whichever finds
+// no mesh there runs it, until it leaves and the next one does.
+type mesh struct {
+	Config
+	life context.Context
+	end  context.CancelFunc
+	http *http.Client
+
+	mu   sync.Mutex
+	door *picket.Config // nil until it is found, and once it is lost
+	own  *local.Mesh
+}
+
+func newMesh(ctx context.Context, config Config) *mesh {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: maxInFlight, IdleConnTimeout: time.Minute, DisableCompression: true}
+	m := &mesh{Config: config, http: &http.Client{Transport: transport}}
+	m.life, m.end = context.WithCancel(ctx)
+	return m
+}
+
+func (m *mesh) leave() {
+	m.end()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.http.CloseIdleConnections(); m.own != nil {
+		m.own.Stop()
+	}
+}
+
+type request struct {
+	header http.Header
+	body   []byte
+	once   bool // it is not sent again if it may have arrived
+}
+
+func (m *mesh) post(ctx context.Context, r request) (status int, body []byte, err error) {
+	r.header.Set("Content-Type", "application/json")
+	r.header.Set("Accept", "application/json, text/event-stream")
+	err = m.try(ctx, func(door picket.Config) (again bool, err error) {
+		var connected atomic.Bool
+		ctx := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+		sent, err := http.NewRequestWithContext(ctx, http.MethodPost, door.URL+"/mcp", bytes.NewReader(r.body))
+		if err != nil {
+			return false, err
+		}
+		sent.Header = r.header
+		response, err := m.http.Do(sent)
+		if err == nil {
+			defer response.Body.Close()
+			status = response.StatusCode
+			body, err = io.ReadAll(response.Body)
+		}
+		if err != nil && r.once && connected.Load() {
+			return false, fmt.Errorf("the connection to the mesh broke: %w", errInDoubt)
+		}
+		return true, err
+	})
+	return status, body, err
+}
+
+// try does something at the dispatcher, and if need be finds that anew and does it again.
+func (m *mesh) try(ctx context.Context, do func(picket.Config) (again bool, err error)) error {
+	for tries := 1; ; tries++ {
+		door, err := m.find()
+		if err != nil {
+			return err
+		}
+		again, err := do(*door)
+		if err == nil || !again || ctx.Err() != nil {
+			return err
+		}
+		m.mu.Lock()
+		if m.door == door {
+			m.door = nil
+		}
+		m.mu.Unlock()
+		if tries == 3 {
+			return fmt.Errorf("the mesh could not be reached: %w", err)
+		}
+	}
+}
+
+func (m *mesh) find() (_ *picket.Config, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.door == nil && m.life.Err() == nil {
+		m.door, err = backoff.Retry(m.life, m.findOrStart, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(patience))
+		return m.door, err
+	}
+	return m.door, m.life.Err()
+}
+
+// findOrStart fails for good unless another process is starting or stopping the mesh.
+func (m *mesh) findOrStart() (*picket.Config, error) {
+	door, err := m.doorFor(settings.Host, settings.HostKey)
+	if os.Getenv(settings.URL) != "" || door.URL != "" && !isLoopback(door.URL) {
+		return door, backoff.Permanent(err)
+	}
+	if m.own == nil && !isLocked(m.Mesh.Data) {
+		if m.own, err = local.Start(m.life, m.Mesh); errors.Is(err, local.ErrRunning) {
+			return nil, err
+		} else if err != nil {
+			return nil, backoff.Permanent(err)
+		}
+		slog.Info("started a mesh", "data", m.Mesh.Data, "console", m.own.ConsoleURL)
+		go func(own *local.Mesh) {
+			if err := own.Wait(m.life); err != nil {
+				slog.Error("the mesh is broken; restart the client", "error", err)
+			}
+		}(m.own)
+		door, err = m.doorFor(settings.Host, settings.HostKey)
+	}
+	if m.own != nil {
+		return door, backoff.Permanent(err)
+	}
+	if err == nil {
+		err = m.join()
+	}
+	return door, err
+}
+
+func (m *mesh) doorFor(role, key string) (*picket.Config, error) {
+	source, err := settings.Open(m.Mesh.Data, role)
+	if err == nil {
+		err = source.Need(settings.URL, key)
+	}
+	return &picket.Config{URL: strings.TrimSuffix(source.Get(settings.URL), "/"), Key: source.Get(key), HTTPClient: m.http}, err
+}
+
+// join returns nil once the folder's mesh answers, with the right policy.
+func (m *mesh) join() error {
+	operator, err := m.doorFor(settings.Operator, settings.OperatorKey)
+	if err != nil {
+		return err
+	}
+	for since := time.Now(); ; time.Sleep(reloadLimit / 10) {
+		ctx, cancel := context.WithTimeout(m.life, reloadLimit)
+		running, err := picket.NewClient(*operator).Workers(ctx)
+		cancel()
+		if err != nil || !m.SamePolicy {
+			return err
+		}
+		wanted, err := policy.Load(m.Mesh.Policy)
+		if err != nil || wanted.Version == running.PolicyVersion {
+			return backoff.Permanent(err)
+		}
+		if time.Since(since) > reloadLimit {
+			return backoff.Permanent(fmt.Errorf("the mesh on %s runs a policy other than %s; name another folder with --data", m.Mesh.Data, m.Mesh.Policy))
+		}
+	}
+}
+
+func isLoopback(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && (parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback())
+}
+
+// isLocked reports whether a mesh runs on a folder. Its address would not tell, since another
+// program may have taken that over.
+func isLocked(data string) bool {
+	lock := flock.New(filepath.Join(data, "lock"), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
+}

@@ -1,13 +1,32 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -X github.com/picketmesh/picket/internal/program.version=$(VERSION)
 
-.PHONY: build demo test lint generate clean
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: build demo chaos bench dist test lint generate clean
 
 build: ## the four programs, in bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 demo: build ## a scripted conversation on a real mesh
 	bin/picket demo
+
+chaos: build ## a seeded fault run on real processes
+	go run ./chaos
+
+bench: build ## throughput and latency of a real mesh
+	go run ./bench/load
+
+dist: ## release archives and their checksums, in dist/
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=picket_$(VERSION)_$${os}_$$arch; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w $(LDFLAGS)' -o dist/$$name/ ./cmd/...; \
+		cp LICENSE dist/$$name/; \
+		COPYFILE_DISABLE=1 tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
 
 test: ## every test, with the race detector, on real NATS and ClickHouse
 	go test -race ./...

@@ -3,9 +3,10 @@
 package credentials
 
 import (
-	"encoding/hex"
+	"bytes"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,10 +54,35 @@ func Open(data string) (*Root, error) {
 	return root, nil
 }
 
-// Password returns the password of a NATS or ClickHouse user.
-func (r *Root) Password(user string) string {
-	seed, _ := seal.Parse(r.Values[settings.Seed]) // checked by Open
-	return "p" + hex.EncodeToString(seed.Sum("password", []byte(user))[:20])
+// From returns the root that a source holds, with the environment's values first. It makes
+// no keys, and is for reading only.
+func From(source settings.Source) (*Root, error) {
+	if source.Get(settings.Seed) == "" {
+		return nil, fmt.Errorf("%s is neither in the environment nor in admin.env; run `picket keys` first, or name its folder with --data", settings.Seed)
+	}
+	root := &Root{Values: map[string]string{}}
+	for _, name := range []string{settings.Seed, settings.HostKeys, settings.OperatorKeys, settings.ClickHouseAdmin, loginSlot, localNATS, localClickHouse} {
+		root.Values[name] = source.Get(name)
+	}
+	if _, err := seal.Parse(root.Values[settings.Seed]); err != nil {
+		return nil, fmt.Errorf("%s: %w", settings.Seed, err)
+	}
+	return root, nil
+}
+
+// The ports that `picket up` keeps for the servers that it runs itself.
+const (
+	localNATS       = "PICKET_LOCAL_NATS_PORT"
+	localClickHouse = "PICKET_LOCAL_CLICKHOUSE_HTTP_PORT"
+)
+
+// LocalNATS reports whether `picket up` runs this mesh's NATS, and so makes its users and streams.
+func (r *Root) LocalNATS() bool { return r.Values[localNATS] != "" }
+
+// LocalClickHouse reports whether `picket up` runs this mesh's ClickHouse, and so makes its users.
+func (r *Root) LocalClickHouse() bool {
+	address, err := url.Parse(r.Values[settings.ClickHouseAdmin])
+	return err == nil && address.Host == "127.0.0.1:"+r.Values[localClickHouse]
 }
 
 // Identities lists those that a policy needs: the fixed roles, and each pool's workers.
@@ -83,7 +109,7 @@ func (r *Root) Write(identities []schema.Identity) error {
 		return err
 	}
 	// The root goes first: no role may hold a key that a crash could lose.
-	r.Values[settings.NATSPassword] = r.Password(Admin.String())
+	r.logIn(r.Values, Admin)
 	if err := r.write(settings.FileOf(Admin), r.Values); err != nil {
 		return err
 	}
@@ -95,7 +121,8 @@ func (r *Root) Write(identities []schema.Identity) error {
 	for _, identity := range identities {
 		if identity != Admin {
 			values := r.pick(append([]string{settings.NATSURL, settings.NATSCA}, needs[identity.Role]...)...)
-			values[settings.NATSPassword], values[settings.BusKeys] = r.Password(identity.String()), bus.Keys(master, identity).Secrets()
+			values[settings.BusKeys] = bus.Keys(master, identity).Secrets()
+			r.logIn(values, identity)
 			files[settings.FileOf(identity)] = values
 		}
 	}
@@ -136,12 +163,16 @@ func (r *Root) write(role string, values map[string]string) error {
 			fmt.Fprintf(&text, "%s=%s\n", name, value)
 		}
 	}
-	path := settings.Path(r.data, role)
-	if was, err := os.ReadFile(path); err == nil && string(was) == text.String() {
+	return writeFile(settings.Path(r.data, role), []byte(text.String()))
+}
+
+// writeFile replaces a file atomically, with one that only its owner can read.
+func writeFile(path string, content []byte) error {
+	if was, err := os.ReadFile(path); err == nil && bytes.Equal(was, content) {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, []byte(text.String()), 0o600, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path)))
+	return renameio.WriteFile(path, content, 0o600, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path)))
 }

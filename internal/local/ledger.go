@@ -3,22 +3,26 @@ package local
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"path/filepath"
 	"time"
 
 	"github.com/picketmesh/picket/internal/credentials"
 	"github.com/picketmesh/picket/internal/engine"
-	"github.com/picketmesh/picket/internal/ledger"
 	"github.com/picketmesh/picket/internal/provision"
 	"github.com/picketmesh/picket/internal/settings"
 )
 
 func (m *Mesh) startLedger(ctx context.Context) error {
-	options := ledger.Options{Retention: m.config.Retention}
+	if m.root.Values[credentials.Replicas] != "" { // the mesh would give its streams one replica and the default sizes
+		return fmt.Errorf("%s belongs to a cluster that `picket provision` has laid out; name another folder with --data", m.config.Data)
+	}
 	if m.config.ClickHouseURL != "" {
-		m.root.Values[settings.ClickHouseAdmin] = m.config.ClickHouseURL
-		return provision.Ledger(ctx, m.root, options)
+		if err := m.root.UseClickHouse(m.config.ClickHouseURL); err != nil {
+			return err
+		}
+		return m.provisionLedger(ctx)
 	}
 	if !m.config.has(ClickHouse) {
 		if m.config.has(Recorder) && m.root.Values[settings.ClickHouseWriter] == "" {
@@ -38,7 +42,17 @@ func (m *Mesh) startLedger(ctx context.Context) error {
 		return err
 	}
 	m.background(ClickHouse, func(ctx context.Context) error { return keepRunning(ctx, config, server) })
-	return ledger.Migrate(ctx, config.AdminURL(), options)
+	return m.provisionLedger(ctx)
+}
+
+// provisionLedger leaves the retention as it is, unless this start names one.
+func (m *Mesh) provisionLedger(ctx context.Context) error {
+	var change provision.LedgerChange
+	if m.config.Retention != 0 {
+		change.Retention = &m.config.Retention
+	}
+	_, err := provision.Ledger(ctx, m.root, change)
+	return err
 }
 
 func (m *Mesh) engineConfig(ctx context.Context) (engine.Config, error) {
@@ -50,7 +64,7 @@ func (m *Mesh) engineConfig(ctx context.Context) (engine.Config, error) {
 	web, badWeb := m.keptPort("PICKET_LOCAL_CLICKHOUSE_HTTP_PORT")
 	config := engine.Config{
 		Library: library, Dir: filepath.Join(m.config.Data, "clickhouse"), Port: native, HTTPPort: web,
-		AdminPassword: m.root.Password("clickhouse admin"), WriterPassword: m.root.Password(provision.Writer), ReaderPassword: m.root.Password(provision.Reader),
+		AdminPassword: m.root.Password("clickhouse admin"), WriterPassword: m.root.Password(credentials.Writer), ReaderPassword: m.root.Password(credentials.Reader),
 	}
 	values := m.root.Values
 	values[settings.ClickHouseAdmin], values[settings.ClickHouseWriter], values[settings.ClickHouseReader] = config.AdminURL(), config.WriterURL(), config.ReaderURL()

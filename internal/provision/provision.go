@@ -4,23 +4,19 @@ package provision
 
 import (
 	"context"
-	"errors"
+	"log/slog"
 	"maps"
-	"net/url"
 	"slices"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/picketmesh/picket/bus"
 	"github.com/picketmesh/picket/internal/credentials"
-	"github.com/picketmesh/picket/internal/ledger"
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/policy"
 	"github.com/picketmesh/picket/schema"
-)
-
-// The ClickHouse users of the recorder and of analysts.
-const (
-	Writer = "picket_recorder"
-	Reader = "picket_analyst"
 )
 
 // Bus makes the streams of a policy, the queues of Picket's own workers, and any more queues.
@@ -34,19 +30,47 @@ func Bus(ctx context.Context, admin *bus.Conn, layout bus.Layout, p *policy.Poli
 	return admin.ProvisionQueues(ctx, layout, more...)
 }
 
-// Ledger makes the tables and the two users on an outside ClickHouse, and notes the users' URLs in root.
-func Ledger(ctx context.Context, root *credentials.Root, options ledger.Options) error {
-	adminURL := root.Values[settings.ClickHouseAdmin]
-	address, err := url.Parse(adminURL)
+// Cluster is [Bus] for outside servers, with every queue of the policy. It waits that long
+// for servers that are still starting or electing a leader.
+func Cluster(ctx context.Context, admin settings.Source, layout bus.Layout, p *policy.Policy, wait time.Duration) error {
+	config, err := admin.Bus()
 	if err != nil {
-		return errors.New("the ClickHouse URL is not valid; write it like https://user:password@host:8443")
-	}
-	for user, setting := range map[string]string{Writer: settings.ClickHouseWriter, Reader: settings.ClickHouseReader} {
-		address.User = url.UserPassword(user, root.Password(user))
-		root.Values[setting] = address.String()
-	}
-	if err := ledger.Migrate(ctx, adminURL, options); err != nil {
 		return err
 	}
-	return ledger.MakeUsers(ctx, adminURL, options, ledger.User{Name: Writer, Password: root.Password(Writer)}, ledger.User{Name: Reader, Password: root.Password(Reader)})
+	return patiently(ctx, wait, "NATS", func() error {
+		conn, err := bus.Connect(config, credentials.Admin)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		// A cluster with no leader may drop a request, and this one is given up on sooner than a change.
+		if _, err := conn.Depth(ctx, schema.GuardQueue(schema.DefaultPool).Identity); err != nil {
+			return err
+		}
+		return Bus(ctx, conn, layout, p, p.Queues()...)
+	})
+}
+
+// mistakes are in the errors that no wait will cure.
+var mistakes = []string{
+	"Authorization Violation", "certificate", "rootCA", "bus keys", "max_payload", "non-clustered", "insufficient storage", "insufficient memory",
+	"Authentication failed", "HTTP interface",
+}
+
+func patiently(ctx context.Context, wait time.Duration, server string, try func() error) error {
+	var said string
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := try()
+		if err != nil && slices.ContainsFunc(mistakes, func(mistake string) bool { return strings.Contains(err.Error(), mistake) }) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(250*time.Millisecond)), backoff.WithMaxElapsedTime(max(wait, 1)),
+		backoff.WithNotify(func(err error, _ time.Duration) {
+			if err.Error() != said {
+				said = err.Error()
+				slog.Info("waiting for "+server, "error", err)
+			}
+		}))
+	return err
 }

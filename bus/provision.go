@@ -22,9 +22,10 @@ const (
 // Layout is what an administrator provisions. Sizes are limits in bytes: nothing is
 // evicted, so a full stream fails calls.
 type Layout struct {
-	Replicas  int   // default: 1
-	DiskBytes int64 // of each stream on disk; default: 8 GiB
-	JobBytes  int64 // of each worker identity's jobs, in memory; default: 256 MiB
+	Replicas    int   // default: 1
+	DiskBytes   int64 // of each stream on disk; default: 8 GiB
+	RecordBytes int64 // of the records, which pile up while ClickHouse is away; default: DiskBytes
+	JobBytes    int64 // of each worker identity's jobs, in memory; default: 256 MiB
 }
 
 func (l Layout) stream(name, subject string, retention jetstream.RetentionPolicy) jetstream.StreamConfig {
@@ -41,11 +42,13 @@ func (c *Conn) Provision(ctx context.Context, layout Layout, sinks []string) err
 	cells.MaxMsgsPerSubject, cells.AllowMsgTTL = 1, true
 	evidence := layout.stream(evidenceStream, evidencePrefix+">", jetstream.LimitsPolicy)
 	evidence.AllowMsgTTL, evidence.AllowDirect = true, true
+	records := layout.stream(recordStream, recordSubject, jetstream.InterestPolicy)
+	records.MaxBytes = cmp.Or(layout.RecordBytes, records.MaxBytes)
 	for _, config := range []jetstream.StreamConfig{
 		cells, evidence,
 		layout.stream(refusalStream, refusalSubject, jetstream.InterestPolicy),
 		layout.stream(parkedStream, parkedPrefix+"*", jetstream.WorkQueuePolicy),
-		layout.stream(recordStream, recordSubject, jetstream.InterestPolicy),
+		records,
 	} {
 		if err := c.makeStream(ctx, config); err != nil {
 			return err

@@ -1,0 +1,144 @@
+// Package check compares what callers saw, what tools did, what ClickHouse holds and what
+// the sink was sent, and names every broken promise. It does no I/O, and shares no logic
+// with the mesh that it judges.
+package check
+
+import (
+	"strings"
+	"time"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+// The tools and the delegate of the load. All but Lookup mutate.
+const (
+	Lookup = "lookup"
+	Refund = "refund" // has a cap
+	Credit = "credit"
+	Payout = "payout" // needs an approval
+	Clerk  = "clerk"
+)
+
+// What callers do besides calling tools.
+const (
+	Open    = "(open)"
+	Answer  = "(answer)"
+	Approve = "(approve)"
+	Deny    = "(deny)"
+)
+
+// Marks that inputs carry.
+const (
+	Canary    = "canary-in-the-input" // in every input, and so in no record
+	Forbidden = "forbidden-word"      // a guard refuses it
+)
+
+// Input is what every tool takes, and returns.
+type Input struct {
+	Op       string `json:"op"`      // one intent, however often it is sent
+	Session  string `json:"session"` // the root flow
+	Customer string `json:"customer"`
+	Amount   int    `json:"amount"`
+	Note     string `json:"note"`
+}
+
+// Call is one request, and what its caller saw. Outcome is empty if no reply came.
+type Call struct {
+	Tool         string
+	Input        Input
+	Try          int // from 0
+	Began, Ended time.Time
+
+	ID        string // of the job, the flow or the approval
+	Outcome   schema.Outcome
+	ToolRan   bool
+	StoppedBy string `json:",omitzero"` // a guard, or else a phase
+	Message   string `json:",omitzero"`
+	Output    Input  `json:",omitzero"`
+}
+
+// Unrecorded reports whether the call failed because its record could not be stored.
+// That is the one decision which the ledger may lack.
+func (c *Call) Unrecorded() bool {
+	return c.Outcome == schema.Failed && strings.HasPrefix(c.Message, "the decision could not be recorded")
+}
+
+// Broke reports whether the caller got anything but a clear yes or no.
+func (c *Call) Broke() bool {
+	return c.Outcome == "" || c.Outcome == schema.Failed && c.StoppedBy != string(schema.PhaseBudget) || c.Outcome == schema.Unknown
+}
+
+// IsJob reports whether the call got a job's decision.
+func (c *Call) IsJob() bool {
+	return c.ID != "" && c.Tool != Open && c.Tool != Approve && c.Tool != Deny
+}
+
+// Run is a line of a tool's own log, written before it does anything else.
+type Run struct {
+	JobID, Tool string
+	Input       Input
+}
+
+// Job is a row of the view jobs.
+type Job struct {
+	ID      string         `json:"job_id"`
+	Root    string         `json:"root_flow_id"`
+	Outcome schema.Outcome `json:"outcome"`
+	ToolRan bool           `json:"tool_ran"`
+	Version string         `json:"policy_version"`
+	Text    string         `json:"text"` // its message and its input
+}
+
+// Verdict is a row of the view guard_jobs.
+type Verdict struct {
+	JobID   string `json:"gates_job_id"`
+	Guard   string `json:"guard"`
+	Verdict string `json:"verdict"`
+}
+
+// Approval is a row of the view approvals.
+type Approval struct {
+	ID    string `json:"approval_id"`
+	Flow  string `json:"flow_id"`
+	State string `json:"state"`
+}
+
+// Ledger is the views. Those of which only ids matter are lists of ids.
+type Ledger struct {
+	Jobs                     []Job
+	Verdicts                 []Verdict
+	Approvals                []Approval
+	Flows, Answers, Refusals []string
+}
+
+// Event is a refusal as the sink got it.
+type Event struct{ ID, Text string }
+
+// Session is a root flow, as its caller opened it.
+type Session struct {
+	Flow, Principal, Customer string
+	Budget                    int // zero is none
+}
+
+// Version is what one version of the policy demands.
+type Version struct {
+	MaxAmount     int
+	Before, After map[string][]string // each tool's guards, on its input and on its output
+}
+
+// Rules is what the policy demands.
+type Rules struct {
+	Versions map[string]Version
+	Cap      int // on the sum of a principal's refunds
+}
+
+// Evidence is all that a run leaves behind.
+type Evidence struct {
+	Rules    Rules
+	Sessions []Session
+	Sent     []Call // with no replies: Calls lacks those whose caller was killed
+	Calls    []Call
+	Runs     []Run
+	Ledger   Ledger
+	Sink     []Event
+}

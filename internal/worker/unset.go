@@ -8,7 +8,7 @@ import (
 	"github.com/picketmesh/picket/schema"
 )
 
-// WarnOfUnset logs each tool and agent of a pool that would fail for want of a ${NAME}.
+// WarnOfUnset logs each tool, agent and verifier of a pool that would fail for want of a ${NAME}.
 func WarnOfUnset(p *policy.Policy, pool string) {
 	warn := func(name string, queue schema.Queue, definition []byte) {
 		if _, err := envref.Expand(string(definition)); err != nil && queue.Pool == pool {
@@ -20,5 +20,8 @@ func WarnOfUnset(p *policy.Policy, pool string) {
 	}
 	for name, agent := range p.Agents {
 		warn(name, agent.Queue, agent.Loop)
+		if verifier := agent.Contract.Verifier; verifier != nil {
+			warn(name+"'s verifier", verifier.Queue, verifier.Config.Raw())
+		}
 	}
 }

@@ -5,8 +5,11 @@ package worker
 import (
 	"context"
 
+	"github.com/picketmesh/picket"
+	"github.com/picketmesh/picket/agent"
 	"github.com/picketmesh/picket/internal/bridge"
 	"github.com/picketmesh/picket/internal/service"
+	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/internal/workerhost"
 	"github.com/picketmesh/picket/schema"
 )
@@ -21,7 +24,10 @@ func Defaults() workerhost.Config {
 func Run(ctx context.Context, config workerhost.Config) error {
 	tools := bridge.New()
 	defer tools.Close()
+	door := picket.Config{URL: config.Settings.Get(settings.URL), Pool: config.Pool}
 	return workerhost.Run(ctx, config,
 		service.Service{Queue: schema.BridgeQueue(config.Pool), Jobs: tools.Run},
+		agent.Runner(door),
+		agent.Verifier(door),
 	)
 }

@@ -1,0 +1,113 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	sdk "github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/schema"
+)
+
+// anthropic is the messages API.
+type anthropic schema.Model
+
+const anthropicMaxTokens = 8192 // the API has no default
+
+type (
+	anthropicRequest struct {
+		Model     string          `json:"model"`
+		MaxTokens int             `json:"max_tokens"`
+		System    string          `json:"system,omitzero"`
+		Messages  []message       `json:"messages"`
+		Tools     []anthropicTool `json:"tools,omitempty"`
+	}
+	anthropicTool struct {
+		Name        string      `json:"name"`
+		Description string      `json:"description,omitzero"`
+		Input       jsonv.Value `json:"input_schema"`
+	}
+	anthropicMessage struct {
+		Role    string           `json:"role"`
+		Content []anthropicBlock `json:"content"`
+	}
+	anthropicBlock struct {
+		Type    string         `json:"type"`
+		Text    string         `json:"text,omitzero"`
+		ID      string         `json:"id,omitzero"`
+		Name    string         `json:"name,omitzero"`
+		Input   jsontext.Value `json:"input,omitzero"`
+		CallID  string         `json:"tool_use_id,omitzero"`
+		Content jsontext.Value `json:"content,omitzero"`
+		IsError bool           `json:"is_error,omitzero"`
+		Rest    jsontext.Value `json:",embed"`
+	}
+)
+
+func (m anthropic) request(system string, history []message, tools []Tool) any {
+	request := anthropicRequest{Model: m.Model, MaxTokens: cmp.Or(m.MaxTokens, anthropicMaxTokens), System: system, Messages: history}
+	for _, tool := range tools {
+		request.Tools = append(request.Tools, anthropicTool{tool.Name, tool.Description, tool.schema()})
+	}
+	return request
+}
+
+func (m anthropic) post(ctx context.Context, body []byte, watch middleware) (reply []byte, err error) {
+	options := []option.RequestOption{
+		option.WithEnvironmentProduction(), option.WithoutOpenTelemetry(),
+		option.WithHTTPClient(httpClient()), option.WithMaxRetries(retries), option.WithMiddleware(watch),
+	}
+	if m.URL != "" {
+		options = append(options, option.WithBaseURL(strings.TrimSuffix(strings.TrimSuffix(m.URL, "/"), "/v1")))
+	}
+	if m.Key != "" {
+		options = append(options, option.WithAPIKey(m.Key))
+	}
+	var client sdk.Client // NewClient would add the ANTHROPIC_* variables and the user's profile
+	err = client.Post(ctx, "v1/messages", body, &reply, options...)
+	return reply, err
+}
+
+func (anthropic) read(body []byte) (reply Reply, _ message, _ error) {
+	var said struct {
+		Content []anthropicBlock `json:"content"`
+		Stop    sdk.StopReason   `json:"stop_reason"`
+	}
+	if json.Unmarshal(body, &said, lenient) != nil || said.Stop == "" {
+		return reply, nil, errUnreadable
+	}
+	switch said.Stop {
+	case sdk.StopReasonEndTurn, sdk.StopReasonToolUse, sdk.StopReasonStopSequence:
+	case sdk.StopReasonRefusal:
+		return reply, nil, errDeclined
+	default:
+		return Reply{CutOff: true}, nil, nil
+	}
+	echo := anthropicMessage{Role: "assistant"}
+	for _, block := range said.Content {
+		switch block.Type {
+		case "text":
+			if reply.Text += block.Text; strings.TrimSpace(block.Text) == "" {
+				continue // the API sends such blocks, and does not take them
+			}
+		case "tool_use":
+			call := reply.add(block.ID, block.Name, block.Input)
+			block.ID, block.Input = call.ID, call.Input.Raw()
+		}
+		echo.Content = append(echo.Content, block)
+	}
+	return reply, echo, nil
+}
+
+func (anthropic) results(results []Result) []message {
+	all := anthropicMessage{Role: "user"}
+	for _, result := range results {
+		all.Content = append(all.Content, anthropicBlock{Type: "tool_result", CallID: result.CallID, Content: jsonv.Text(result.Text).Raw(), IsError: result.IsError})
+	}
+	return []message{all}
+}

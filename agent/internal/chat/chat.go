@@ -1,0 +1,179 @@
+// Package chat holds a conversation with a model, in its provider's wire format.
+//
+// The providers' SDKs carry the requests: addresses, keys, versions and retries. The bodies
+// are written here, so that numbers keep their digits and a model's own blocks, such as its
+// signed thinking, go back to it unchanged.
+package chat
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/picketmesh/picket/internal/envref"
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/schema"
+)
+
+// Tool is a tool as a model is told of it.
+type Tool struct {
+	Name, Description string
+	Input             jsonv.Value
+}
+
+// Call is a model's request for a tool.
+type Call struct {
+	ID, Tool string
+	Input    jsonv.Value // an object
+	Problem  error       // why the model's arguments are not one
+}
+
+// Result is what a model reads of a call.
+type Result struct {
+	CallID, Text string
+	IsError      bool
+}
+
+// Reply is one reply of a model. If it was cut off it has no text and no calls.
+type Reply struct {
+	Text   string
+	Calls  []Call
+	CutOff bool
+}
+
+// A message is one element of a request's list. It encodes as JSON.
+type message any
+
+type plain struct {
+	Role    string `json:"role"`
+	Content string `json:"content"`
+}
+
+// A format is one provider's API.
+type format interface {
+	request(system string, history []message, tools []Tool) any
+	post(ctx context.Context, body []byte, watch middleware) ([]byte, error)
+	// read also returns the reply as it goes into the history.
+	read(body []byte) (Reply, message, error)
+	results([]Result) []message
+}
+
+var (
+	errDeclined   = errors.New("the model declined to reply")
+	errUnreadable = errors.New("the model's reply is not in its API's format; check the model's api and url")
+
+	// What a model writes is judged call by call, and must not spoil the reply around it.
+	lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+)
+
+// Chat is one conversation. Its errors quote neither it nor the model's settings, so they
+// are safe to record.
+type Chat struct {
+	format  format
+	history []message
+}
+
+// New returns an empty conversation. It reads the model's ${NAME} references from the
+// environment, and nothing else: no key goes to a server unless the model names it.
+func New(model schema.Model) (*Chat, error) {
+	var badURL, badKey, badName error
+	model.URL, badURL = envref.Expand(model.URL)
+	model.Key, badKey = envref.Expand(model.Key)
+	model.Model, badName = envref.Expand(model.Model)
+	if err := cmp.Or(badURL, badKey, badName); err != nil {
+		return nil, err
+	}
+	model.Key = strings.TrimSpace(model.Key)
+	if base, err := url.Parse(model.URL); model.URL != "" && (err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https") {
+		return nil, errors.New("the model's url is not an http or https URL")
+	}
+	switch model.API {
+	case "openai":
+		return &Chat{format: openAI(model)}, nil
+	case "anthropic":
+		return &Chat{format: anthropic(model)}, nil
+	}
+	return nil, fmt.Errorf("the model's api is %q, and must be openai or anthropic", model.API)
+}
+
+// Say adds a message from the user.
+func (c *Chat) Say(text string) { c.history = append(c.history, plain{"user", text}) }
+
+// Report adds the results of all the calls of the last reply.
+func (c *Chat) Report(results []Result) { c.history = append(c.history, c.format.results(results)...) }
+
+// Next returns the model's next reply, and adds it to the conversation.
+func (c *Chat) Next(ctx context.Context, system string, tools []Tool) (Reply, error) {
+	body, err := json.Marshal(c.format.request(system, c.history, tools), lenient)
+	if err != nil {
+		return Reply{}, errors.New("the request to the model could not be encoded")
+	}
+	if body, err = send(ctx, c.format, body); err != nil {
+		return Reply{}, err
+	}
+	reply, echo, err := c.format.read(body)
+	if err != nil {
+		return Reply{}, err
+	}
+	// Providers reject a history with an empty message, or with a call that has no result.
+	if reply.Text = withoutThinking(reply.Text); reply.CutOff {
+		reply, echo = Reply{CutOff: true}, plain{"assistant", "(cut off)"}
+	} else if reply.Text == "" && reply.Calls == nil {
+		echo = plain{"assistant", "(empty)"}
+	}
+	c.history = append(c.history, echo)
+	return reply, nil
+}
+
+// withoutThinking drops the reasoning that some open models write before their reply.
+func withoutThinking(text string) string {
+	if text = strings.TrimSpace(text); strings.HasPrefix(text, "<think>") {
+		_, text, _ = strings.Cut(text, "</think>")
+	}
+	return strings.TrimSpace(text)
+}
+
+var noInput = jsonv.MustParse("{}")
+
+// add appends a call, and returns it as the history must show it: with an id of its own
+// and an object for its input.
+func (r *Reply) add(id, tool string, arguments []byte) Call {
+	call := Call{ID: id, Tool: tool, Input: noInput}
+	for _, earlier := range r.Calls {
+		if earlier.ID == id {
+			call.ID = ""
+		}
+	}
+	if call.ID == "" {
+		call.ID = rand.Text()[:9] // the one length that every server takes
+	}
+	if text := strings.TrimSpace(string(arguments)); text != "" && text != "null" {
+		input, err := jsonv.Parse(arguments)
+		if call.Problem = err; input.Kind() == jsonv.Object {
+			call.Input = input
+		} else if err == nil {
+			call.Problem = errors.New("they are of type " + input.Kind().String())
+		}
+	}
+	r.Calls = append(r.Calls, call)
+	return call
+}
+
+// schema returns the tool's input schema with the two keys that providers insist on.
+func (t Tool) schema() jsonv.Value {
+	input := t.Input
+	if typed, err := input.With("type", jsonv.Text("object")); err == nil {
+		input = typed
+	}
+	if filled, err := input.With("properties", noInput); err == nil {
+		input = filled
+	}
+	return input
+}

@@ -1,0 +1,61 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime/debug"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/picketmesh/picket"
+	"github.com/picketmesh/picket/internal/service"
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/schema"
+)
+
+// Runner is the [picket.Service] that runs every agent with a `run`. In a mesh only
+// `picket worker` may serve it; in a test, give it to pickettest.
+func Runner(config picket.Config) service.Service {
+	client := picket.NewClient(picket.Config{URL: config.URL, HTTPClient: config.HTTPClient})
+	return service.Service{Queue: schema.LoopQueue(config.Pool), Jobs: func(ctx context.Context, job *schema.Job) (result schema.Result) {
+		var loop schema.Loop
+		input, err := jsonv.Parse(job.Input)
+		if err != nil || json.Unmarshal(job.Definition, &loop) != nil {
+			return schema.Result{Status: schema.Unrunnable, Message: "its job could not be read"}
+		}
+		if config.URL == "" {
+			return schema.Result{Status: schema.Unrunnable, Message: "its worker has no PICKET_URL by which to reach a dispatcher"}
+		}
+		defer func() {
+			if recover() != nil { // its value may quote the conversation
+				slog.Error("the model loop panicked", "job_id", job.JobID, "stack", string(debug.Stack()))
+				result = schema.Result{Message: "it panicked"}
+			}
+		}()
+		flow := client.Resume(job.Token)
+		flow.ID, flow.Instructions = job.FlowID, job.Instructions
+		conversation := Conversation{Model: loop.Model, MaxTurns: loop.MaxTurns, Typed: !loop.Answer.IsZero()}
+		if _, err := conversation.Run(job.Traced(ctx, schema.ToolJobID(job.JobID)), flow, input.Get("task").Text()); err != nil {
+			return schema.Result{Status: schema.Errored, Message: recordable(err)}
+		}
+		return schema.Result{Status: schema.Succeeded}
+	}}
+}
+
+// recordable says why a run ended, without a word of its conversation.
+func recordable(err error) string {
+	if own, ok := errors.AsType[*failure](err); ok {
+		return own.Error()
+	}
+	stopped, replied := errors.AsType[*picket.Error](err)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return "it ran out of time"
+	case !replied:
+		return "its worker could not reach a dispatcher; check its PICKET_URL"
+	case stopped.JobID == "" || stopped.Outcome == picket.Failed:
+		return stopped.Message // the mesh's own words; only a refusal's may quote a value
+	}
+	return "job " + stopped.JobID + " was " + string(stopped.Outcome) + " at " + string(stopped.Phase)
+}

@@ -1,0 +1,39 @@
+package cli_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/picketmesh/picket/agent"
+	"github.com/picketmesh/picket/internal/cli"
+	"github.com/picketmesh/picket/internal/modeltest"
+	"github.com/picketmesh/picket/internal/program"
+	"github.com/picketmesh/picket/pickettest"
+)
+
+func TestAsk(t *testing.T) {
+	model := modeltest.Start(t, func(r modeltest.Request) modeltest.Reply { return modeltest.Say(r.Task()) })
+	policy := "version: 1\nagents: {a: {run: {}, guardrails: {grounding: tools}}, b: {run: {}}}" + model.YAML(modeltest.OpenAI)
+	mesh := pickettest.Start(t, pickettest.Policy(t, policy), agent.Runner)
+	t.Setenv("PICKET_URL", mesh.Config.URL)
+	t.Setenv("PICKET_HOST_KEY", mesh.Config.Key)
+	for _, c := range []struct {
+		args, task, want string
+		fails            bool
+	}{
+		{"--agent a", "\ufeffWhich order?\r\n", "Which order?\n\n[checked: grounding]\n", false},
+		{"--agent a", "It shipped.", "I can't answer that.\n\n[refused by guardrail] The answer does not rest on", true},
+		{"--agent a --json", "It shipped.", `"refused": true`, true},
+		{"--agent b", "One\n\x1b[2Jtwo", "One\n\\x1b[2Jtwo\n\n[unverified]", false},
+		{"--agent a", " ", "", true},
+	} {
+		var out strings.Builder
+		root := program.Prepare(cli.New())
+		root.SetArgs(strings.Fields("ask - --principal u1 " + c.args))
+		root.SetIn(strings.NewReader(c.task))
+		root.SetOut(&out)
+		if err := root.ExecuteContext(t.Context()); (err != nil) != c.fails || !strings.Contains(out.String(), c.want) {
+			t.Errorf("%s, %q: got %q, %v; want %q", c.args, c.task, out.String(), err, c.want)
+		}
+	}
+}

@@ -1,0 +1,157 @@
+// Package demo is `picket demo`: a real mesh in front of an invented shop, and a support
+// conversation that goes wrong.
+package demo
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/picketmesh/picket"
+	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/internal/ledger"
+	"github.com/picketmesh/picket/internal/local"
+	"github.com/picketmesh/picket/internal/settings"
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/schema"
+)
+
+//go:embed picket.yaml
+var shopPolicy string
+
+// flowLife keeps the approval of a kept demo waiting.
+const flowLife = guardrails.Duration(24 * time.Hour)
+
+// Config says how to run the demo.
+type Config struct {
+	Out, Progress io.Writer
+	Keep          bool          // run on until the context ends
+	Model         *schema.Model // plays the agent in place of the script
+}
+
+type demo struct {
+	Config
+	mesh         *local.Mesh
+	policy, data string
+	client       *picket.Client
+	operator     settings.Source
+	out          *screen
+}
+
+// Run plays the demo in a temporary folder, which it removes. It fails if the mesh decides
+// a scripted step otherwise than the script says.
+func Run(ctx context.Context, config Config) error {
+	forgetOtherMeshes()
+	folder, err := os.MkdirTemp("", "picket-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	d := &demo{Config: config, policy: filepath.Join(folder, "picket.yaml"), data: filepath.Join(folder, "data"), out: newScreen(config.Out)}
+	if err := d.start(ctx); err != nil {
+		return err
+	}
+	defer d.mesh.Stop()
+	sdk, badSDK := picket.LoadConfig(d.data)
+	d.client = picket.NewClient(sdk)
+	if d.operator, err = settings.Open(d.data, settings.Operator); err != nil || badSDK != nil {
+		return errors.Join(err, badSDK)
+	}
+	ctx, closeShop := context.WithCancel(ctx)
+	defer closeShop()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return picket.Serve(ctx, sdk, shop()...) })
+	group.Go(func() error {
+		defer closeShop()
+		return d.play(ctx)
+	})
+	return group.Wait()
+}
+
+// forgetOtherMeshes clears the variables that outrank a data folder's files, or they would
+// join the demo to a mesh that the user works with.
+func forgetOtherMeshes() {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "PICKET_") {
+			_ = os.Unsetenv(name) // the name is valid
+		}
+	}
+}
+
+func (d *demo) start(ctx context.Context) (err error) {
+	policy := shopPolicy
+	if d.Model != nil { // so that `picket ask` works on a kept demo; the file ends within the agent
+		model, _ := jsonv.Of(d.Model) // strings and a number
+		policy += fmt.Sprintf("    run: {model: default}\n\nmodels:\n  default: %s\n", model)
+	}
+	if err := os.WriteFile(d.policy, []byte(policy), 0o600); err != nil {
+		return err
+	}
+	d.out.printf("Starting a real mesh: NATS, ClickHouse, a dispatcher, workers and a recorder.\n")
+	d.mesh, err = local.Start(ctx, local.Config{Policy: d.policy, Data: d.data, Listen: "127.0.0.1:0", Console: "127.0.0.1:0", Progress: d.Progress})
+	return err
+}
+
+func (d *demo) play(ctx context.Context) error {
+	if d.Model == nil {
+		d.out.printf("The shop is invented and the agent is scripted. Every decision is the mesh's own.\n")
+	} else {
+		d.out.printf("The shop is invented. The agent is the model %s, which may not fall for any of this.\n", d.Model.Model)
+	}
+	d.out.printf("The shop's code binds each conversation to %s before the agent reads a word.\n", d.out.styled(bold, "customer=C-100"))
+	for _, c := range story {
+		act := scripted(d.out)
+		if d.Model != nil {
+			act = live(d.out, *d.Model)
+		}
+		if err := c.play(ctx, d.client, d.out, act); err != nil {
+			return err
+		}
+	}
+	if err := d.audit(ctx); err != nil {
+		return err
+	}
+	if d.Keep {
+		return d.keep(ctx)
+	}
+	d.out.printf("\nNext: `picket demo --keep` to look around the console, or `picket init` for a policy of your own.\n")
+	return nil
+}
+
+func (d *demo) audit(ctx context.Context) error {
+	reader, err := ledger.NewReader(d.operator.Get(settings.ClickHouseReader))
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	if err := awaitJob(ctx, reader, d.out.lastJob); err != nil {
+		return err
+	}
+	if err := showJoin(ctx, reader, d.out); err != nil || d.Model != nil {
+		return err
+	}
+	return checkJoin(ctx, reader)
+}
+
+func (d *demo) keep(ctx context.Context) error {
+	if err := addTraffic(ctx, d.client); err != nil {
+		return err
+	}
+	d.out.heading("The mesh is still running, with more scripted traffic and a refund that waits for you")
+	d.out.line("console", bold, d.mesh.ConsoleURL+"/login#key="+d.operator.Get(settings.OperatorKey))
+	d.out.line("query", normal, fmt.Sprintf(`picket sql --data %q "SELECT phase, count() FROM refusals GROUP BY phase"`, d.data))
+	if d.Model != nil {
+		d.out.line("ask", normal, fmt.Sprintf(`picket ask --data %q --agent support --principal u1 --scope customer=C-100 "What did I order?"`, d.data))
+	}
+	d.out.line("policy", normal, d.policy)
+	d.out.printf("\nCtrl-C stops the mesh and removes its folder.\n")
+	return d.mesh.Wait(ctx)
+}

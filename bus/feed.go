@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -211,6 +212,7 @@ func (d *Delivery[T]) settle(reply func(jetstream.Msg) error) {
 type Position struct {
 	Backlog uint64        // messages that are not acknowledged. A message holds one item or more
 	Held    time.Duration // how long what is in hand has been, at least; zero if nothing is
+	Unread  bool          // there is a backlog, and no reader has come for a while
 }
 
 // Position asks the bus, so it covers every reader.
@@ -221,9 +223,11 @@ func (f *Feed[T]) Position(ctx context.Context) (Position, error) {
 	}
 	info := consumer.CachedInfo()
 	position := Position{Backlog: info.NumPending + uint64(info.NumAckPending)}
+	quiet := info.TimeStamp.Sub(*cmp.Or(info.Delivered.Last, &info.Created))
 	if info.NumAckPending > 0 && info.Delivered.Last != nil {
-		position.Held = info.TimeStamp.Sub(*info.Delivered.Last)
+		position.Held = quiet
 	}
+	position.Unread = info.NumPending > 0 && info.NumAckPending+info.NumWaiting == 0 && quiet > feedAckWait/2
 	return position, nil
 }
 

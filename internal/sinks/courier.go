@@ -1,6 +1,7 @@
 package sinks
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -57,19 +58,12 @@ func (c *courier) run(ctx context.Context, feed *bus.Feed[schema.Refusal]) {
 			return
 		}
 		refusals := slices.DeleteFunc(delivery.Items, c.unwanted)
-		if c.deliver(ctx, newParcel(c.conn, c.sink, to, refusals)) == nil {
+		if c.deliver(ctx, newParcel(to, refusals)) == nil {
 			delivery.Ack()
 		}
 		if delivery.Release(); len(refusals) > 0 {
 			pause(ctx, c.pace)
 		}
-	}
-}
-
-func newParcel(conn *bus.Conn, sink *policy.Sink, to *destination.Destination, refusals []schema.Refusal) *parcel {
-	return &parcel{
-		send: to.Send, requests: slices.Collect(slices.Chunk(refusals, to.Batch)),
-		park: func(ctx context.Context, refusal schema.Refusal) error { return conn.Park(ctx, sink.Name, refusal) },
 	}
 }
 
@@ -80,14 +74,14 @@ func (c *courier) deliver(ctx context.Context, p *parcel) error {
 		if len(p.requests) > 0 {
 			c.metrics.lag.Set(max(time.Since(time.UnixMicro(p.requests[0][0].Time)).Seconds(), 0))
 		}
-		err := p.try(ctx)
-		c.metrics.delivered.Add(float64(p.tally.Delivered))
-		c.metrics.parked.Add(float64(p.tally.Parked))
-		if p.tally.Parked > 0 {
-			c.log.Warn("parked refusals that the sink rejected; `picket sinks retry` sends them again", "count", p.tally.Parked, "error", p.why)
+		before := p.delivered
+		unsent := p.send(ctx)
+		c.metrics.delivered.Add(float64(p.delivered - before))
+		parked, unparked := p.park(ctx, c.conn, c.sink.Name)
+		if c.metrics.parked.Add(float64(parked)); parked > 0 {
+			c.log.Warn("parked refusals that the sink rejected; `picket sinks retry` sends them again", "count", parked, "error", p.rejection)
 		}
-		p.tally = Tally{}
-		return err
+		return cmp.Or(unsent, unparked)
 	})
 }
 

@@ -1,6 +1,7 @@
 package sinks
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -28,44 +29,38 @@ func Test(ctx context.Context, sink *policy.Sink) (string, error) {
 	}})
 }
 
-// Retry sends, from this process, each refusal that is parked now. Those that the sink
-// rejects again are parked again. After an error the rest stay parked.
-func Retry(ctx context.Context, conn *bus.Conn, sink *policy.Sink) (total Tally, _ error) {
+// Retry sends, from this process, each refusal that is parked now, and counts those that
+// the sink takes. The rest stay parked, and the error says why.
+func Retry(ctx context.Context, conn *bus.Conn, sink *policy.Sink) (delivered int, rejection error) {
 	to, err := destination.Open(sink.SinkSettings)
 	if err != nil {
-		return total, err
+		return 0, err
 	}
 	defer to.Close()
 	parked := conn.Parked(sink.Name)
 	count, err := parked.Backlog(ctx)
 	if err != nil {
-		return total, err
+		return 0, err
 	}
+	// What is parked again goes to the back, so counting keeps it from coming round.
 	for left := int(count); left > 0; {
 		delivery, err := parked.Take(ctx, min(left, retryBatch))
 		if err != nil || len(delivery.Items) == 0 {
-			return total, err
+			return delivered, cmp.Or(err, rejection)
 		}
-		// Parking waits for the end, or a failure midway would leave two copies parked.
-		var rejected []schema.Refusal
-		p := newParcel(conn, sink, to, delivery.Items)
-		park := p.park
-		p.park = func(_ context.Context, refusal schema.Refusal) error {
-			rejected = append(rejected, refusal)
-			return nil
-		}
-		if err = p.try(ctx); err == nil {
-			err = (&parcel{park: park, rejected: rejected}).try(ctx)
+		p := newParcel(to, delivery.Items)
+		if err = p.send(ctx); err == nil { // after a failure the originals stay, so no copy is parked
+			_, err = p.park(ctx, conn, sink.Name)
 		}
 		if err != nil {
 			delivery.Release()
-			return total, err
+			return delivered, err
 		}
 		delivery.Ack()
-		total.Delivered, total.Parked = total.Delivered+p.tally.Delivered, total.Parked+p.tally.Parked
+		delivered, rejection = delivered+p.delivered, cmp.Or(p.rejection, rejection)
 		if left -= len(delivery.Items); left > 0 {
 			pause(ctx, to.Pace)
 		}
 	}
-	return total, nil
+	return delivered, rejection
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/picketmesh/picket/bus"
 	"github.com/picketmesh/picket/internal/sinks/destination"
 	"github.com/picketmesh/picket/schema"
 )
@@ -12,72 +13,65 @@ import (
 // parcel is refusals on their way to one sink. It remembers how far it got, so a try
 // after a failure repeats nothing that was taken.
 type parcel struct {
-	send func(context.Context, []schema.Refusal) error
-	park func(context.Context, schema.Refusal) error
-
+	to       *destination.Destination
 	requests [][]schema.Refusal
-	rejected []schema.Refusal // and not parked yet
-	tally    Tally
-	why      error // of the latest rejection
+
+	delivered int
+	rejected  []schema.Refusal // and not parked yet
+	rejection error            // the latest
 }
 
-// Tally is what became of some refusals.
-type Tally struct{ Delivered, Parked int }
+func newParcel(to *destination.Destination, refusals []schema.Refusal) *parcel {
+	return &parcel{to: to, requests: slices.Collect(slices.Chunk(refusals, to.Batch))}
+}
 
-// try sends until each refusal is delivered or parked, or something fails that may pass later.
-func (p *parcel) try(ctx context.Context) error {
-	for len(p.requests)+len(p.rejected) > 0 {
-		var failure error
-		if len(p.rejected) == 0 {
-			failure = p.sendNext(ctx)
-		}
-		for ; len(p.rejected) > 0; p.rejected = p.rejected[1:] {
-			if err := p.park(ctx, p.rejected[0]); err != nil {
-				return errors.Join(failure, err)
+// send goes on until each refusal is delivered or rejected, or something fails that may work later.
+func (p *parcel) send(ctx context.Context) error {
+	for len(p.requests) > 0 {
+		request := p.requests[0]
+		err := p.to.Send(ctx, request)
+		spoiled, isSpoiled := errors.AsType[*destination.Spoiled](err)
+		sorted, isSorted := errors.AsType[*destination.Sorted](err)
+		switch {
+		case err == nil:
+			p.delivered += len(request)
+		case isSpoiled && len(request) > 1: // only a refusal that fails on its own is to blame
+			p.requests = slices.Insert(p.requests, 1, isolate(request, spoiled.Suspect)...)
+		case isSpoiled:
+			p.reject(request, err)
+		case isSorted:
+			p.delivered += len(request) - len(sorted.Rejected) - len(sorted.Again)
+			if p.reject(sorted.Rejected, err); len(sorted.Again) > 0 {
+				p.requests[0] = sorted.Again
+				return err
 			}
-			p.tally.Parked++
+		default:
+			return err
 		}
-		if failure != nil {
-			return failure
-		}
+		p.requests = p.requests[1:]
 	}
 	return nil
 }
 
-func (p *parcel) sendNext(ctx context.Context) error {
-	request := p.requests[0]
-	err := p.send(ctx, request)
-	if spoiled, ok := errors.AsType[*destination.Spoiled](err); ok {
-		if len(request) == 1 {
-			p.rejected, p.why = request, err
-		}
-		p.requests = slices.Replace(p.requests, 0, 1, isolate(request, spoiled.Suspect)...)
-		return nil
+func (p *parcel) reject(refusals []schema.Refusal, why error) {
+	if len(refusals) > 0 {
+		p.rejected, p.rejection = append(p.rejected, refusals...), why
 	}
-	if sorted, ok := errors.AsType[*destination.Sorted](err); ok {
-		p.tally.Delivered += len(request) - len(sorted.Rejected) - len(sorted.Again)
-		p.rejected, p.why = sorted.Rejected, err
-		if len(sorted.Again) > 0 {
-			p.requests[0] = sorted.Again
-			return err
-		}
-		p.requests = p.requests[1:]
-		return nil
-	}
-	if err == nil {
-		p.tally.Delivered += len(request)
-		p.requests = p.requests[1:]
-	}
-	return err
 }
 
-// isolate splits a spoiled request around its suspect, or else in half. A refusal is
-// parked only once it has been rejected on its own, and then there is nothing to split.
+// park stores what has been rejected so far.
+func (p *parcel) park(ctx context.Context, conn *bus.Conn, sink string) (parked int, _ error) {
+	for ; len(p.rejected) > 0; p.rejected, parked = p.rejected[1:], parked+1 {
+		if err := conn.Park(ctx, sink, p.rejected[0]); err != nil {
+			return parked, err
+		}
+	}
+	return parked, nil
+}
+
+// isolate splits a spoiled request around its suspect, or else in half.
 func isolate(request []schema.Refusal, suspect int) [][]schema.Refusal {
-	switch {
-	case len(request) == 1:
-		return nil
-	case suspect < 0 || suspect >= len(request):
+	if suspect < 0 || suspect >= len(request) {
 		return [][]schema.Refusal{request[:len(request)/2], request[len(request)/2:]}
 	}
 	parts := [][]schema.Refusal{request[:suspect], request[suspect : suspect+1], request[suspect+1:]}

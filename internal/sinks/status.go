@@ -34,7 +34,13 @@ func Statuses(ctx context.Context, conn *bus.Conn, p *policy.Policy) ([]Status, 
 	for i, name := range slices.Sorted(maps.Keys(p.Sinks)) {
 		asking.Go(func() { statuses[i] = statusOf(ctx, conn, p.Sinks[name]) })
 	}
+	records, _ := conn.Records(bus.SinksFeed).Position(ctx) // each status tells of a fault of the bus
 	asking.Wait()
+	for i := range statuses {
+		if records.Unread && statuses[i].Problem == "" {
+			statuses[i].Problem = "no recorder is forwarding refusals"
+		}
+	}
 	return statuses, ctx.Err()
 }
 
@@ -49,7 +55,7 @@ func statusOf(ctx context.Context, conn *bus.Conn, sink *policy.Sink) Status {
 		status.Problem = err.Error()
 	case troubled:
 		status.Problem = fmt.Sprint(trouble)
-	case position.Held > stuckAfter:
+	case position.Held > stuckAfter || position.Unread:
 		status.Problem = "deliveries are not getting through; `picket sinks test " + sink.Name + "` or the recorder's log says why"
 	}
 	return status

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
 
 	"github.com/picketmesh/picket/internal/seal"
@@ -23,6 +24,10 @@ const (
 	grantToken = "grant" // _INBOX_IDENTITY.grant.CLAIMANT.N
 	// The winner of a claim is given up for dead after this long without repeating it.
 	silence = 8 * time.Second
+	// After this much of that silence its grant is sent again, which asks for a result that was lost.
+	remindEvery = 2 * heartbeat
+	// A worker keeps so many results for that, of up to so many bytes.
+	resultsKept, largestKept = 4096, 16 << 10
 	// How long a reply may trail the job's deadline.
 	grace = 250 * time.Millisecond
 )
@@ -52,6 +57,7 @@ func (d *Dispatcher) Run(ctx context.Context, queue schema.Queue, job *schema.Jo
 	timeout := time.NewTimer(time.Until(expiry))
 	defer timeout.Stop()
 	var winner string
+	var silent time.Duration // counted in reminders, so that a pause of this process is not held against the worker
 	for cancelled := ctx.Done(); ; {
 		select {
 		case event := <-wait.events:
@@ -71,7 +77,8 @@ func (d *Dispatcher) Run(ctx context.Context, queue schema.Queue, job *schema.Jo
 			won := event.claim.Attempt == winner || job.Repeatable
 			d.answerClaim(line.identity, line.keys, event.claim, won)
 			if won {
-				timeout.Reset(min(silence, time.Until(expiry)))
+				winner, silent = event.claim.Attempt, 0
+				timeout.Reset(min(remindEvery, time.Until(expiry)))
 			}
 		case <-reconnected:
 			// A result that was sent while this connection was down is gone, so ask again.
@@ -85,10 +92,14 @@ func (d *Dispatcher) Run(ctx context.Context, queue schema.Queue, job *schema.Jo
 				timeout.Reset(grace)
 				continue
 			}
-			if winner != "" && time.Now().Before(expiry) {
+			if winner == "" || !time.Now().Before(expiry) {
+				return nil, errNoWorker
+			}
+			if silent += remindEvery; silent >= silence {
 				return nil, errWorkerLost
 			}
-			return nil, errNoWorker
+			d.answerClaim(line.identity, line.keys, &schema.Claim{Attempt: winner}, true)
+			timeout.Reset(min(remindEvery, time.Until(expiry)))
 		case <-cancelled:
 			return nil, context.Cause(ctx)
 		}
@@ -114,28 +125,40 @@ func (d *Dispatcher) answerClaim(identity string, keys seal.Ring, claim *schema.
 
 // claimant is a worker's side of claims.
 type claimant struct {
-	conn    *Conn
-	id      string
-	count   atomic.Uint64
-	waiting sync.Map // from a grant's subject to a chan bool
+	conn     *Conn
+	id       string
+	count    atomic.Uint64
+	waiting  sync.Map                       // from a grant's subject to a chan bool
+	finished *lru.Cache[string, sentResult] // by their grants' subjects
+}
+
+type sentResult struct {
+	dispatcher string
+	body       []byte
 }
 
 func (c *Conn) newClaimant() (*claimant, *nats.Subscription, error) {
 	claims := &claimant{conn: c, id: rand.Text()[:26]}
+	claims.finished, _ = lru.New[string, sentResult](resultsKept) // the size is positive
 	grants, err := c.nats.Subscribe(grantSubject(c.identity.String(), claims.id+".*"), func(message *nats.Msg) {
-		answer, waiting := claims.waiting.Load(message.Subject)
-		if body, err := c.keys.Verify(message.Subject, message.Data); waiting && err == nil {
+		body, err := c.keys.Verify(message.Subject, message.Data)
+		if err != nil {
+			return
+		}
+		if answer, waiting := claims.waiting.Load(message.Subject); waiting {
 			select {
 			case answer.(chan bool) <- len(body) == 1:
 			default:
 			}
+		} else if result, kept := claims.finished.Peek(message.Subject); kept && len(body) == 1 {
+			c.reply(result.dispatcher, resultReply, result.body)
 		}
 	})
 	return claims, grants, err
 }
 
-// claim returns the function that repeats the claim, and whether it won.
-func (c *claimant) claim(job *schema.Job) (repeat func(), won bool) {
+// claim returns its grant's subject, which is empty if it lost, and the function that repeats it.
+func (c *claimant) claim(job *schema.Job) (grant string, repeat func()) {
 	claim := &schema.Claim{Ticket: job.Ticket, Attempt: c.id + "." + strconv.FormatUint(c.count.Add(1), 10)}
 	repeat = func() { c.conn.reply(job.Sender, claimReply, schema.Append(nil, claim)) }
 	subject, answer := grantSubject(c.conn.identity.String(), claim.Attempt), make(chan bool, 1)
@@ -147,9 +170,12 @@ func (c *claimant) claim(job *schema.Job) (repeat func(), won bool) {
 		repeat()
 		select {
 		case won := <-answer:
-			return repeat, won
+			if !won {
+				return "", nil
+			}
+			return subject, repeat
 		case <-again.C:
 		}
 	}
-	return repeat, false
+	return "", nil
 }

@@ -18,6 +18,10 @@ import (
 // so that scanning it holds back no other call's verdict.
 const largestShared = 32 << 10
 
+// askAgainAfter is long enough for a dead worker's job to reach another. A quick guard that
+// is still silent then has lost its reply, as happens when two NATS servers lose touch.
+const askAgainAfter = 2 * jobAckWait
+
 var (
 	errNoWorker = errors.New("no worker answered in time")
 	errClosed   = errors.New("the dispatcher is shutting down")
@@ -101,8 +105,12 @@ func (d *Dispatcher) Record(record *schema.Record) error {
 func (d *Dispatcher) Judge(ctx context.Context, queue schema.Queue, job *schema.GuardJob) (*schema.GuardReply, error) {
 	line, wait := d.open(queue, &job.Envelope, 1)
 	defer d.close(job.Ticket)
-	deadline := time.NewTimer(time.Until(job.Expiry()))
-	defer deadline.Stop()
+	longest := time.Until(job.Expiry())
+	if job.Quick {
+		longest = min(longest, askAgainAfter)
+	}
+	timeout := time.NewTimer(longest)
+	defer timeout.Stop()
 	for {
 		// A reply that was sent while this connection was down is gone, so ask again.
 		reconnected := *d.conn.reconnected.Load()
@@ -116,8 +124,12 @@ func (d *Dispatcher) Judge(ctx context.Context, queue schema.Queue, job *schema.
 		case <-reconnected:
 		case <-sent.failed:
 			return nil, sent.err
-		case <-deadline.C:
-			return nil, errNoWorker
+		case <-timeout.C:
+			left := time.Until(job.Expiry())
+			if left <= 0 || !job.Quick {
+				return nil, errNoWorker
+			}
+			timeout.Reset(min(left, askAgainAfter))
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}

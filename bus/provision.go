@@ -97,6 +97,15 @@ const provisionTimeout = 20 * time.Second
 func (c *Conn) makeStream(ctx context.Context, config jetstream.StreamConfig) error {
 	ctx, cancel := context.WithTimeout(ctx, provisionTimeout)
 	defer cancel()
+	// NATS meets a lower limit by dropping the oldest messages, whatever the stream's policy.
+	switch stream, err := c.js.Stream(ctx, config.Name); {
+	case errors.Is(err, jetstream.ErrStreamNotFound):
+	case err != nil:
+		return fmt.Errorf("reading the stream %s: %w", config.Name, err)
+	case config.MaxBytes < stream.CachedInfo().Config.MaxBytes && stream.CachedInfo().State.Bytes > uint64(config.MaxBytes)/2:
+		return fmt.Errorf("the stream %s holds %d bytes, so a limit of %d could lose some; give at least twice what it holds, or its present limit of %d",
+			config.Name, stream.CachedInfo().State.Bytes, config.MaxBytes, stream.CachedInfo().Config.MaxBytes)
+	}
 	if _, err := c.js.CreateOrUpdateStream(ctx, config); err != nil {
 		return fmt.Errorf("making the stream %s: %w", config.Name, err)
 	}
@@ -134,7 +143,7 @@ func (c *Conn) dropFeedsBut(ctx context.Context, name string, keep []string) err
 // checkRecordStream makes sure that an acknowledged record is a kept one, as far as a
 // client can see. The server's sync_interval is not visible to it.
 func (c *Conn) checkRecordStream(ctx context.Context) error {
-	stream, err := c.js.Stream(ctx, recordStream)
+	stream, err := c.stream(ctx, recordStream)
 	if err != nil {
 		return fmt.Errorf("reading the stream %s (an administrator makes it with `picket provision`): %w", recordStream, err)
 	}

@@ -14,7 +14,9 @@ import (
 
 const (
 	attemptTimeout = 2 * time.Second
-	patience       = 8 * time.Second // outlasts a leader's election
+	// A request that was sent to a lost leader is never answered, so the next ones wait less.
+	retryTimeout = 750 * time.Millisecond
+	patience     = 10 * time.Second // outlasts a leader's election, which begins within 9 s
 
 	// A batch stays small enough that neither its work nor its headers hold anyone up.
 	batchBytes = 256 << 10
@@ -24,17 +26,17 @@ const (
 // persist tries a request until JetStream answers it or the deadline passes. A request
 // whose answer was lost is made again, so it must be safe to repeat.
 func persist[T any](ctx context.Context, deadline time.Time, request func(context.Context) (T, error)) (T, error) {
-	attempt := func() (T, error) {
-		ctx, cancel := context.WithTimeout(ctx, min(attemptTimeout, time.Until(deadline)))
+	attempt := func(timeout time.Duration) (T, error) {
+		ctx, cancel := context.WithTimeout(ctx, min(timeout, time.Until(deadline)))
 		defer cancel()
 		return request(ctx)
 	}
-	answer, err := attempt()
+	answer, err := attempt(attemptTimeout)
 	if !isTransient(err) || time.Until(deadline) <= 0 {
 		return answer, err
 	}
 	return backoff.Retry(ctx, func() (T, error) {
-		answer, err := attempt()
+		answer, err := attempt(retryTimeout)
 		if err != nil && !isTransient(err) {
 			err = backoff.Permanent(err)
 		}
@@ -49,6 +51,11 @@ func isTransient(err error) bool {
 	}
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, jetstream.ErrNoStreamResponse) ||
 		errors.Is(err, nats.ErrNoResponders) || errors.Is(err, nats.ErrReconnectBufExceeded)
+}
+
+// stream reads a stream's settings and state, through an election if need be.
+func (c *Conn) stream(ctx context.Context, name string) (jetstream.Stream, error) {
+	return persist(ctx, time.Now().Add(patience), func(ctx context.Context) (jetstream.Stream, error) { return c.js.Stream(ctx, name) })
 }
 
 // publish returns once JetStream has stored the message, at least once.

@@ -60,10 +60,10 @@ func (c *Conn) ServeJobs(ctx context.Context, queue schema.Queue, concurrency in
 		if len(jobs) != 1 || !time.Now().Before(jobs[0].Expiry()) {
 			return
 		}
-		job := &jobs[0]
+		job, grant := &jobs[0], ""
 		if job.MustClaim {
-			repeat, won := claims.claim(job)
-			if !won {
+			var repeat func()
+			if grant, repeat = claims.claim(job); grant == "" {
 				return
 			}
 			lease.onBeat.Store(&repeat)
@@ -75,11 +75,15 @@ func (c *Conn) ServeJobs(ctx context.Context, queue schema.Queue, concurrency in
 			result = run(ctx, job)
 		}
 		result.Ticket = job.Ticket
-		c.reply(job.Sender, resultReply, schema.Append(nil, result.WithinLimit()))
+		body := schema.Append(nil, result.WithinLimit())
+		if grant != "" && len(body) <= largestKept {
+			claims.finished.Add(grant, sentResult{job.Sender, body})
+		}
+		c.reply(job.Sender, resultReply, body)
 	})
 }
 
-// reply goes over core NATS. One that is lost is made up for by a redelivery or a timeout.
+// reply goes over core NATS. One that is lost is made up for by a redelivery, a reminder or a timeout.
 func (c *Conn) reply(dispatcher, kind string, body []byte) {
 	subject := replySubject(c.identity, dispatcher, kind)
 	if err := c.nats.Publish(subject, c.keys.Sign(subject, body)); err != nil {
@@ -121,7 +125,6 @@ func (c *Conn) serve(ctx context.Context, queue schema.Queue, concurrency int, h
 			return nil //nolint:nilerr // being stopped is no fault
 		}
 		if trouble.note(err); err != nil {
-			consumer = nil
 			pause(ctx, 100*time.Millisecond)
 		}
 	}

@@ -24,7 +24,7 @@ type Store struct {
 }
 
 func (c *Conn) openStore(ctx context.Context) (*Store, error) {
-	cells, err := c.js.Stream(ctx, cellStream)
+	cells, err := c.stream(ctx, cellStream)
 	if err != nil {
 		return nil, fmt.Errorf("reading the stream %s: %w", cellStream, err)
 	}

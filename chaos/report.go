@@ -84,6 +84,7 @@ type harm struct {
 	losses, calls, failed int
 	slowest               time.Duration
 	outages               []time.Duration
+	rejoin                time.Duration // the longest, from healing until all was well
 }
 
 // harmOf counts the first tries that began from just before each loss until its end.
@@ -92,7 +93,7 @@ func harmOf(role cluster.Role, episodes []episode, calls []check.Call) (h harm) 
 		if !e.first.timed() || e.first.role != role {
 			continue
 		}
-		h.losses, h.outages = h.losses+1, append(h.outages, e.outage)
+		h.losses, h.outages, h.rejoin = h.losses+1, append(h.outages, e.outage), max(h.rejoin, e.afterward)
 		for _, call := range calls {
 			if call.Try > 0 || call.Began.Before(e.began.Add(-leadIn)) || call.Began.After(e.healed) || call.Ended.Before(e.began) {
 				continue
@@ -119,5 +120,6 @@ func reportTimings(w io.Writer, episodes []episode, calls []check.Call) bool {
 		verdict[guardsMet], guardTarget, guards.losses, guards.failed, guards.calls, guards.slowest.Seconds())
 	fmt.Fprintf(w, "%s a lost NATS server is over within %v: in %d losses, the median was %.1fs and the longest %.1fs\n",
 		verdict[longest <= natsTarget], natsTarget, nodes.losses, nodes.outages[nodes.losses/2].Seconds(), longest.Seconds())
+	fmt.Fprintf(w, "         meanwhile %d of %d calls failed or were given up on; a server that came back took up to %.1fs to rejoin\n", nodes.failed, nodes.calls, nodes.rejoin.Seconds())
 	return guardsMet && longest <= natsTarget
 }

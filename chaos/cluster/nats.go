@@ -41,6 +41,7 @@ func runNATS(dir, advertise string) error {
 	options.Cluster.Advertise = advertise // or servers would learn of a way round the proxies
 	// Each stream has its own limit, which the server would otherwise reserve out of what is free.
 	options.JetStreamMaxStore, options.JetStreamMaxMemory = 1<<50, 1<<40
+	options.Logtime = true
 	nats, err := server.NewServer(options)
 	if err != nil {
 		return err

@@ -1,0 +1,93 @@
+package bus_test
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/picketmesh/picket/bus"
+	"github.com/picketmesh/picket/internal/bustest"
+	"github.com/picketmesh/picket/schema"
+)
+
+// losing connects a worker whose first reply of a kind goes astray, while its
+// acknowledgement of the job arrives.
+func losing(t *testing.T, b *bustest.Bus, identity schema.Identity, kind string) *bus.Conn {
+	config := b.Config(identity)
+	server, err := net.Dial("tcp", strings.TrimPrefix(config.URL, "nats://"))
+	must(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { listener.Close(); server.Close() })
+	go func() {
+		worker, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer worker.Close()
+		go func() { _, _ = io.Copy(worker, server) }()
+		for lost, buffer := false, make([]byte, 64<<10); ; {
+			n, err := worker.Read(buffer)
+			if at := bytes.Index(buffer[:n], []byte("."+kind+" ")); at >= 0 && !lost {
+				buffer[at-1], lost = '-', true // no dispatcher has this id
+			}
+			if _, badWrite := server.Write(buffer[:n]); err != nil || badWrite != nil {
+				return
+			}
+		}
+	}()
+	config.URL = listener.Addr().String()
+	conn, err := bus.Connect(config, identity)
+	must(t, err)
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+func TestALostVerdictIsAskedForAgain(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	dispatcher := b.Dispatch(guards)
+	var runs atomic.Int32
+	judging(t, losing(t, b, guards.Identity, "verdicts"), 1, func(*schema.GuardJob) { runs.Add(1) })
+	_, err := dispatcher.Judge(t.Context(), guards, &schema.GuardJob{Envelope: within(30*time.Second, "J"), Quick: true})
+	if must(t, err); runs.Load() < 2 {
+		t.Error("no verdict was lost")
+	}
+}
+
+func TestALostResultIsSentAgainWithNoSecondRun(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	dispatcher := b.Dispatch(refund)
+	var runs atomic.Int32
+	running(t, losing(t, b, refund.Identity, "result"), func(*schema.Job) { runs.Add(1) })
+	result, err := dispatcher.Run(t.Context(), refund, &schema.Job{Envelope: within(time.Minute, "J"), MustClaim: true}, func() error { return nil })
+	if must(t, err); result.Status != schema.Succeeded || runs.Load() != 1 {
+		t.Errorf("got %+v after %d runs", result, runs.Load())
+	}
+}
+
+func TestALowerLimitLosesNoRecord(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	admin, dispatcher := b.Connect(bustest.Admin), b.Dispatch()
+	for range 8 {
+		must(t, dispatcher.Record(&schema.Record{Job: &schema.JobRecord{Message: strings.Repeat("x", 1<<10)}}))
+	}
+	limit := func(ctx context.Context, size int64) error {
+		return admin.Provision(ctx, bus.Layout{RecordBytes: size}, nil)
+	}
+	if err := limit(t.Context(), 4<<10); err == nil || !strings.Contains(err.Error(), "could lose some") {
+		t.Errorf("got %v", err)
+	}
+	must(t, limit(t.Context(), 64<<10))
+	kept, err := b.Connect(bustest.Recorder).Records(bus.LedgerFeed).Backlog(t.Context())
+	if must(t, err); kept != 8 {
+		t.Errorf("%d of 8 records were kept", kept)
+	}
+}

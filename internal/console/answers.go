@@ -25,24 +25,34 @@ func (e *embedded) UnmarshalJSON(quoted []byte) (err error) {
 	return nil
 }
 
+// Pairs returns an object's members.
+func (e embedded) Pairs() (pairs []pair) {
+	for key, value := range e.Members() {
+		pairs = append(pairs, pair{text(key.Text()), text(value.Text())})
+	}
+	return pairs
+}
+
+type pair struct{ Key, Value text }
+
 // answer is a row of the answers view.
 type answer struct {
 	Time          time.Time `json:"ts"`
 	JobID         string    `json:"job_id"`
 	FlowID        string    `json:"flow_id"`
-	Agent         string    `json:"agent"`
-	Principal     string    `json:"principal"`
+	Agent         text      `json:"agent"`
+	Principal     text      `json:"principal"`
 	Scope         embedded  `json:"scope"`
 	Verdict       string    `json:"verdict"`
-	Label         string    `json:"label"`
+	Label         text      `json:"label"`
 	Refused       bool      `json:"refused"`
-	Reason        string    `json:"reason"`
+	Reason        text      `json:"reason"`
 	Checks        embedded  `json:"checks"`
 	ToolCallCount int       `json:"tool_call_count"`
 	ElapsedMS     int64     `json:"elapsed_ms"`
-	Task          string    `json:"task"`
-	Draft         string    `json:"draft"`
-	ConfirmedBy   string    `json:"confirmed_by"`
+	Task          text      `json:"task"`
+	Draft         text      `json:"draft"`
+	ConfirmedBy   text      `json:"confirmed_by"`
 }
 
 // summary counts an agent's answers.
@@ -67,7 +77,7 @@ type guardrailEvents struct {
 // afterEveryID sorts after any id.
 const afterEveryID = "z"
 
-func (c *console) guardrailEvents(ctx context.Context, agent, before string, limit int) (page guardrailEvents, err error) {
+func (c *Console) guardrailEvents(ctx context.Context, agent, before string, limit int) (page guardrailEvents, err error) {
 	page.Agent = agent
 	var group errgroup.Group
 	group.Go(func() error {
@@ -91,15 +101,20 @@ func (c *console) guardrailEvents(ctx context.Context, agent, before string, lim
 }
 
 // confirm returns who stands behind the answer: the first operator to have confirmed it.
-func (c *console) confirm(v *visit, jobID string) (string, error) {
+func (c *Console) confirm(v *visit, jobID string) (string, error) {
 	ctx, cancel := context.WithTimeout(v.Context(), patience)
 	defer cancel()
-	if err := c.Writer.Confirm(ctx, jobID, v.operator); err != nil {
+	if err := c.config.Writer.Confirm(ctx, jobID, v.operator); err != nil {
 		return "", fromLedger(err)
 	}
 	row, err := selectRow[answer](ctx, c, "SELECT confirmed_by FROM answers WHERE job_id = ?", jobID)
 	if row == nil {
 		return v.operator, err
 	}
-	return cmp.Or(row.ConfirmedBy, v.operator), nil // a replica may trail
+	return cmp.Or(string(row.ConfirmedBy), v.operator), nil // a replica may trail
+}
+
+func (c *Console) confirmAnswer(v *visit) (view, error) {
+	by, err := c.confirm(v, v.PathValue("id"))
+	return view{redirect: localPath(v.PostFormValue("next")), Notice: "The answer is confirmed by " + by + "."}, err
 }

@@ -3,7 +3,6 @@ package console
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,13 +21,11 @@ const (
 	usualEvents = "50"
 )
 
-var errTooLarge = problem{http.StatusRequestEntityTooLarge, "The request is larger than 256 KiB."}
-
 // api serves a route that takes an operator and replies in JSON.
-func (c *console) api(serve func(*visit) (any, error)) http.HandlerFunc {
+func (c *Console) api(serve func(*visit) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var reply any
-		v, err := c.identify(r)
+		v, err := c.identify(w, r)
 		if err == nil {
 			reply, err = serve(v)
 		}
@@ -47,12 +44,10 @@ func (c *console) api(serve func(*visit) (any, error)) http.HandlerFunc {
 }
 
 // apiSQL takes {"sql": QUERY}, or the bare query. No SQL starts with a brace.
-func (c *console) apiSQL(v *visit) (any, error) {
+func (c *Console) apiSQL(v *visit) (any, error) {
 	body, err := io.ReadAll(v.Body)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, errTooLarge
-	} else if err != nil {
-		return nil, problem{http.StatusBadRequest, "The body ended early."}
+	if err != nil {
+		return nil, fromBody(err)
 	}
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
 	request := struct {
@@ -66,11 +61,11 @@ func (c *console) apiSQL(v *visit) (any, error) {
 	if strings.TrimSpace(request.SQL) == "" {
 		return nil, problem{http.StatusBadRequest, `The body is a query, or {"sql": "SELECT …"}.`}
 	}
-	table, err := c.Reader.Query(v.Context(), request.SQL)
+	table, err := c.config.Reader.Query(v.Context(), request.SQL)
 	return table, fromLedger(err)
 }
 
-func (c *console) apiEvents(v *visit) (any, error) {
+func (c *Console) apiEvents(v *visit) (any, error) {
 	query := v.URL.Query()
 	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), usualEvents))
 	if err != nil || limit < 1 || limit > mostEvents {
@@ -83,7 +78,7 @@ func (c *console) apiEvents(v *visit) (any, error) {
 	return c.guardrailEvents(v.Context(), v.PathValue("name"), before, limit)
 }
 
-func (c *console) apiConfirm(v *visit) (any, error) {
+func (c *Console) apiConfirm(v *visit) (any, error) {
 	by, err := c.confirm(v, v.PathValue("id"))
 	return map[string]string{"job_id": v.PathValue("id"), "confirmed_by": by}, err
 }

@@ -25,6 +25,13 @@ func explain(err error) problem {
 	return problem{http.StatusInternalServerError, err.Error()}
 }
 
+func fromBody(err error) error {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return problem{http.StatusRequestEntityTooLarge, "The request is larger than 256 KiB."}
+	}
+	return problem{http.StatusBadRequest, "The request could not be read."}
+}
+
 func fromLedger(err error) error {
 	complaint, isComplaint := errors.AsType[*ledger.QueryError](err)
 	switch {

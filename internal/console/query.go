@@ -15,10 +15,10 @@ const patience = 15 * time.Second
 
 // selectRows runs one of the console's queries, and matches columns to T's fields by name.
 // Whatever comes from a request goes in args.
-func selectRows[T any](ctx context.Context, c *console, sql string, args ...any) ([]T, error) {
+func selectRows[T any](ctx context.Context, c *Console, sql string, args ...any) ([]T, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	table, err := c.Reader.Query(ctx, sql, args...)
+	table, err := c.config.Reader.Query(ctx, sql, args...)
 	if err != nil { // the query is not the operator's, so neither is the fault
 		return nil, problem{http.StatusServiceUnavailable, fromLedger(err).Error()}
 	}
@@ -39,7 +39,7 @@ func selectRows[T any](ctx context.Context, c *console, sql string, args ...any)
 }
 
 // selectRow returns the first row, or nil.
-func selectRow[T any](ctx context.Context, c *console, sql string, args ...any) (*T, error) {
+func selectRow[T any](ctx context.Context, c *Console, sql string, args ...any) (*T, error) {
 	rows, err := selectRows[T](ctx, c, sql, args...)
 	if len(rows) == 0 {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"github.com/picketmesh/picket/internal/console"
 	"github.com/picketmesh/picket/internal/httpserve"
 	"github.com/picketmesh/picket/internal/ledger"
+	"github.com/picketmesh/picket/internal/seal"
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/internal/sinks"
 	"github.com/picketmesh/picket/internal/tracing"
@@ -58,6 +59,10 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
+	busKeys, err := seal.Parse(source.Get(settings.BusKeys))
+	if err != nil {
+		return err
+	}
 	traces, err := tracing.FromEnvironment(ctx)
 	if err != nil {
 		return err
@@ -69,8 +74,16 @@ func Run(ctx context.Context, config Config) (err error) {
 	}()
 
 	mux, registry := httpserve.Probes(conn)
-	mux.Handle("/", console.New(console.Config{Reader: reader, Writer: writer, Keys: keys}))
+	pages := console.New(console.Config{
+		Reader: reader, Writer: writer, Bus: conn, DispatcherURL: source.Get(settings.URL),
+		Keys: keys, Cookies: busKeys.Derive("console"), Policy: config.Policy, EditPolicy: config.EditPolicy,
+	})
+	mux.Handle("/", pages)
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		pages.Follow(ctx)
+		return nil
+	})
 	group.Go(func() error {
 		Drain(ctx, conn.Records(bus.LedgerFeed), writer, DrainOptions{Log: slog.Default(), Metrics: registry, Traces: traces})
 		return nil

@@ -1,0 +1,144 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+// flow is a row of the flows view.
+type flow struct {
+	Time       time.Time `json:"ts"`
+	ID         string    `json:"flow_id"`
+	ParentID   string    `json:"parent_flow_id"`
+	RootID     string    `json:"root_flow_id"`
+	Agent      text      `json:"agent"`
+	Principal  text      `json:"principal"`
+	Attributes embedded  `json:"attributes"`
+	Scope      embedded  `json:"scope"`
+	ReadOnly   bool      `json:"read_only"`
+	ExpiresAt  time.Time `json:"expires_at"`
+}
+
+// Expired says only that: the ledger does not know whether a flow was ended sooner.
+func (f flow) Expired() bool { return time.Now().After(f.ExpiresAt) }
+
+// branch is a flow with its jobs and delegations, in the order that they began.
+type branch struct {
+	flow
+	Chosen bool
+	Steps  []step
+}
+
+// step has a job or a child.
+type step struct {
+	began time.Time
+	Job   *job
+	Child *branch
+}
+
+type flowPage struct {
+	flow
+	Tree                 *branch
+	Flows, Jobs, Refused int64
+	Clipped              bool
+}
+
+// mostSteps is how many of a tree's latest jobs, and of its first flows, are shown.
+const mostSteps = 1000
+
+func (c *Console) flow(v *visit) (view, error) {
+	chosen, err := selectRow[flow](v.Context(), c, "SELECT * FROM flows WHERE flow_id = ?", v.PathValue("id"))
+	if chosen == nil {
+		return view{}, cmp.Or(err, notRecorded("flow"))
+	}
+	var flows []flow
+	var jobs []job
+	// Nothing in a tree is older than its root, but for the difference between clocks.
+	root, _ := schema.ParseID(chosen.RootID)
+	first := schema.FirstID(root.Time().Add(-time.Minute)).String()
+	group, ctx := errgroup.WithContext(v.Context())
+	group.Go(func() (err error) {
+		flows, err = selectRows[flow](ctx, c, "SELECT * FROM flows WHERE flow_id >= ? AND root_flow_id = ? ORDER BY ts LIMIT ?",
+			first, chosen.RootID, mostSteps)
+		return err
+	})
+	group.Go(func() (err error) {
+		jobs, err = selectRows[job](ctx, c, `SELECT ts, job_id, kind, flow_id, tool, outcome, phase, guard, message, duration_us
+			FROM jobs WHERE job_id >= ? AND root_flow_id = ? ORDER BY ts DESC LIMIT ?`, first, chosen.RootID, mostSteps)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return view{}, err
+	}
+	page := flowPage{
+		flow: *chosen, Tree: treeOf(*chosen, flows, jobs), Flows: int64(len(flows)), Jobs: int64(len(jobs)),
+		Clipped: max(len(flows), len(jobs)) == mostSteps,
+	}
+	for _, j := range jobs {
+		if tone(j.Outcome) == "refused" {
+			page.Refused++
+		}
+	}
+	return view{template: "flow", Title: "Flow of " + chosen.Agent.String(), Section: "flows", Data: page}, nil
+}
+
+// treeOf returns the highest of chosen's ancestors that the ledger still has.
+func treeOf(chosen flow, flows []flow, jobs []job) *branch {
+	top := &branch{flow: chosen, Chosen: true}
+	branches := map[string]*branch{chosen.ID: top}
+	for _, f := range flows {
+		if f.ID != chosen.ID {
+			branches[f.ID] = &branch{flow: f}
+		}
+	}
+	for _, b := range branches {
+		if parent := branches[b.ParentID]; parent != nil {
+			parent.Steps = append(parent.Steps, step{began: b.Time, Child: b})
+		}
+	}
+	for _, j := range jobs {
+		if b := branches[j.FlowID]; b != nil {
+			b.Steps = append(b.Steps, step{began: j.Time, Job: &j})
+		}
+	}
+	for _, b := range branches {
+		slices.SortStableFunc(b.Steps, func(a, b step) int { return a.began.Compare(b.began) })
+	}
+	for branches[top.ParentID] != nil {
+		top = branches[top.ParentID]
+	}
+	return top
+}
+
+func (c *Console) endFlow(v *visit) (view, error) {
+	ctx, cancel := context.WithTimeout(v.Context(), patience)
+	defer cancel()
+	id := v.PathValue("id")
+	ended := view{redirect: "/flows/" + url.PathEscape(id), Notice: "The flow and its delegates are ended. Their tokens no longer work."}
+	return ended, fromDispatcher(c.dispatcher(v).End(ctx, id))
+}
+
+type flowsPage struct {
+	Principal text
+	Rows      panel[[]flow]
+	Next      string
+}
+
+func (c *Console) flows(v *visit) (view, error) {
+	principal := v.FormValue("principal")
+	page := flowsPage{Principal: text(principal)}
+	page.Rows.set(selectRows[flow](v.Context(), c, `SELECT * FROM flows
+		WHERE flow_id < ? AND parent_flow_id = '' AND (? = '' OR principal = ?) ORDER BY flow_id DESC LIMIT ?`,
+		cmp.Or(v.FormValue("before"), afterEveryID), principal, principal, pageSize+1))
+	if len(page.Rows.Data) > pageSize {
+		page.Rows.Data, page.Next = page.Rows.Data[:pageSize], page.Rows.Data[pageSize-1].ID
+	}
+	return view{template: "flows", Title: "Flows", Section: "flows", Data: page}, nil
+}

@@ -1,0 +1,151 @@
+package console
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+type overviewPage struct {
+	Period   period
+	Periods  []period
+	Activity panel[activity]
+	Health   health
+}
+
+// activity is what the ledger says of a period.
+type activity struct {
+	Calls, Refusals                    chart
+	Guards, Agents, Principals, Shadow []rank
+	Latency                            []latency
+	LatencyJobs                        int64 // if not zero, Latency is of only so many
+}
+
+// rank is a row of a top list.
+type rank struct {
+	Name       text  `json:"name"`
+	Door       bool  `json:"door"` // Name is a phase of the dispatcher's own, not a guard
+	N          int64 `json:"n"`
+	Principals int64 `json:"principals"`
+	Bar        percent
+}
+
+type latency struct {
+	Guard              text    `json:"guard"`
+	Runs               int64   `json:"runs"`
+	Errors             int64   `json:"errors"`
+	Quantiles          []int64 `json:"quantiles"` // p50, p95, p99
+	MedianBar, TailBar percent
+}
+
+// latencyJobs bounds the one query that reads several rows for each job.
+const latencyJobs = 500_000
+
+func (c *Console) overview(v *visit) (view, error) {
+	page := overviewPage{Periods: periods}
+	var loading sync.WaitGroup
+	loading.Go(func() { page.Health = c.health(v) })
+	var chosen bool
+	if page.Period, chosen = periodOf(v.FormValue("period")); !chosen {
+		page.Period, page.Activity.Err = c.usualPeriod(v.Context())
+	}
+	if page.Activity.Err == nil {
+		page.Activity.set(c.activity(v.Context(), page.Period))
+	}
+	loading.Wait()
+	return view{template: "overview", Title: "Overview", Section: "overview", Data: page}, nil
+}
+
+// usualPeriod is a day, or an hour while that holds the whole of a new ledger.
+func (c *Console) usualPeriod(ctx context.Context) (period, error) {
+	hour := periods[0]
+	older, err := selectRow[struct{}](ctx, c, "SELECT 1 FROM flows WHERE flow_id < ? LIMIT 1", schema.FirstID(hour.start(time.Now())).String())
+	if older == nil && err == nil {
+		return hour, nil
+	}
+	return periods[1], err
+}
+
+func (c *Console) activity(ctx context.Context, p period) (a activity, err error) {
+	start := p.start(time.Now())
+	from, step := start.Unix(), int64(p.step.Seconds())
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		type outcome struct {
+			point
+			Kind schema.JobKind `json:"kind"`
+		}
+		rows, err := selectRows[outcome](ctx, c, `SELECT intDiv(toUInt32(ts) - ?, ?) AS step, kind, outcome AS tone, count() AS n
+			FROM jobs WHERE ts >= toDateTime(?) GROUP BY ALL`, from, step, from)
+		if err != nil {
+			return err
+		}
+		var calls []point
+		var jobs int64
+		for _, row := range rows {
+			if jobs += row.N; row.Kind == schema.KindCall || row.Kind == schema.KindCheck {
+				if row.Tone = tone(row.Tone); row.Tone == "good" {
+					row.Tone = "plain" // the guards let a tool's own error pass too
+				}
+				calls = append(calls, row.point)
+			}
+		}
+		a.Calls = newChart(p, start, calls, series{Name: "Allowed", Tone: "plain"}, series{Name: "Held", Tone: "waiting"},
+			series{Name: "Refused", Tone: "refused"}, series{Name: "Failed", Tone: "failed"})
+		if jobs > latencyJobs {
+			a.LatencyJobs = latencyJobs
+		}
+		a.Latency, err = c.latency(ctx, start, a.LatencyJobs)
+		return err
+	})
+	group.Go(func() error {
+		points, err := selectRows[point](ctx, c, `SELECT intDiv(toUInt32(ts) - ?, ?) AS step, if(shadow, 'shadow', 'refused') AS tone, count() AS n
+			FROM refusals WHERE ts >= toDateTime(?) GROUP BY ALL`, from, step, from)
+		a.Refusals = newChart(p, start, points, series{Name: "Enforced", Tone: "refused"}, series{Name: "Shadow", Tone: "shadow"})
+		return err
+	})
+	top := func(into *[]rank, columns string, shadow bool) {
+		group.Go(func() (err error) {
+			*into, err = selectRows[rank](ctx, c, "SELECT "+columns+`, count() AS n FROM refusals
+				WHERE ts >= toDateTime(?) AND shadow = ? GROUP BY ALL ORDER BY n DESC, name LIMIT 5`, from, shadow)
+			for i, row := range *into {
+				(*into)[i].Bar = max(percentOf(row.N, (*into)[0].N), thinnest)
+			}
+			return err
+		})
+	}
+	top(&a.Guards, "if(guard = '', phase, guard) AS name, toBool(guard = '') AS door", false)
+	top(&a.Agents, "agent AS name", false)
+	top(&a.Principals, "principal AS name", false)
+	top(&a.Shadow, "guard AS name, uniqExact(principal) AS principals", true)
+	err = group.Wait()
+	return a, err
+}
+
+// latency returns the slowest guards since start, or over the latest jobs if that is not zero.
+func (c *Console) latency(ctx context.Context, start time.Time, latest int64) ([]latency, error) {
+	first := &job{ID: schema.FirstID(start).String()}
+	if latest > 0 {
+		var err error
+		if first, err = selectRow[job](ctx, c, "SELECT job_id FROM jobs ORDER BY job_id DESC LIMIT 1 OFFSET ?", latest-1); first == nil {
+			return nil, err
+		}
+	}
+	rows, err := selectRows[latency](ctx, c, `SELECT guard, count() AS runs, countIf(verdict = 'error') AS errors,
+		quantilesExact(0.5, 0.95, 0.99)(duration_us) AS quantiles
+		FROM guard_jobs WHERE gates_job_id >= ? GROUP BY guard ORDER BY errors > 0 DESC, quantiles[3] DESC, guard LIMIT 6`, first.ID)
+	if len(rows) == 0 {
+		return nil, err
+	}
+	slowest := slices.MaxFunc(rows, func(a, b latency) int { return int(a.Quantiles[2] - b.Quantiles[2]) }).Quantiles[2]
+	for i := range rows {
+		row := &rows[i]
+		row.MedianBar, row.TailBar = max(percentOf(row.Quantiles[0], slowest), thinnest), percentOf(row.Quantiles[2], slowest)
+	}
+	return rows, nil
+}

@@ -1,0 +1,119 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"errors"
+	"html/template"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+	"time"
+)
+
+//go:embed assets templates
+var files embed.FS
+
+// view is a page to render, or a redirect. The zero view means that the reply has been written.
+type view struct {
+	template, redirect string
+	status             int
+
+	Title, Section string
+	Notice         string
+	Data           any // what the template is about
+
+	Operator, CSRF, Here string
+	Policy               *policyState
+	Now                  time.Time
+}
+
+// page serves a route that takes an operator and replies in HTML.
+func (c *Console) page(serve func(*visit) (view, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var page view
+		v, err := c.identify(w, r)
+		if err == nil {
+			page, err = serve(v)
+		}
+		switch {
+		case errors.Is(err, errSignedOut) && r.Method == http.MethodGet && r.URL.Path != "/":
+			page = view{redirect: link("/login", "next", r.URL.RequestURI())}
+		case errors.Is(err, errSignedOut):
+			page = view{redirect: "/login"}
+		case err != nil:
+			p := explain(err)
+			page = view{template: "problem", status: p.status, Title: http.StatusText(p.status), Data: text(p.message)}
+		}
+		if page.redirect != "" {
+			if page.Notice != "" {
+				c.writeCookie(w, r, noticeCookie, page.Notice)
+			}
+			http.Redirect(w, r, page.redirect, http.StatusSeeOther)
+		} else if page.template != "" {
+			if page.Notice = c.readCookie(r, noticeCookie).Value; page.Notice != "" {
+				noticeCookie.clear(w)
+			}
+			page.Operator, page.CSRF, page.Policy, page.Now = v.operator, v.csrf, c.policy.Load(), time.Now()
+			page.Here = cmp.Or(page.Here, r.URL.RequestURI())
+			render(w, page)
+		}
+	}
+}
+
+// templates holds each page together with the layout and the shared parts.
+var templates = sync.OnceValue(func() map[string]*template.Template {
+	shared := template.Must(template.New("").Funcs(formats).ParseFS(files, "templates/shared/*.html"))
+	names, _ := fs.Glob(files, "templates/*.html") // the pattern is valid
+	pages := map[string]*template.Template{}
+	for _, name := range names {
+		pages[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
+	}
+	return pages
+})
+
+func render(w http.ResponseWriter, page view) {
+	var html bytes.Buffer
+	if err := templates()[page.template].ExecuteTemplate(&html, "layout", page); err != nil {
+		slog.Error("a console page could not be rendered", "page", page.template, "error", err)
+		http.Error(w, "The page could not be rendered.", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(cmp.Or(page.status, http.StatusOK))
+	_, _ = html.WriteTo(w) // the browser has gone
+}
+
+// serveAsset lets a browser keep an asset for as long as its content is the same.
+func serveAsset(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("name")
+	content, err := files.ReadFile("assets/" + name)
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	sum := sha256.Sum256(content)
+	w.Header().Set("ETag", `"`+hex.EncodeToString(sum[:8])+`"`)
+	w.Header().Set("Cache-Control", "no-cache")
+	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
+}
+
+// panel is a part of a page that can fail while the rest is shown.
+type panel[T any] struct {
+	Data T
+	Err  error
+}
+
+func (p *panel[T]) set(data T, err error) { p.Data, p.Err = data, err }
+
+// briefly is how long a page waits on the bus or the dispatcher, which answer from memory.
+func briefly(v *visit) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(v.Context(), 3*time.Second)
+}

@@ -16,6 +16,9 @@ type HTTPTool struct {
 	Method  string            `json:"method,omitzero" doc:"The HTTP method. Default: POST."`
 	URL     string            `json:"url" required:"true" doc:"The endpoint. {field} in its path is filled from the input."`
 	Headers map[string]string `json:"headers,omitzero" doc:"Headers to send. ${NAME} is read from the worker's environment."`
+	// With either of these, the fields that are in neither the body nor the path go to the query.
+	Body       string   `json:"body,omitzero" doc:"The input field whose value is the whole body. Other fields go to the path or the query."`
+	BodyFields []string `json:"body_fields,omitzero" doc:"The input fields that make up the body; [] sends none. Other fields go to the path or the query."`
 }
 
 // MCPTool is one tool of an upstream MCP server.

@@ -36,19 +36,25 @@ func newRequest(ctx context.Context, tool *schema.HTTPTool, job *schema.Job) (*h
 		return nil, err
 	}
 	method := cmp.Or(tool.Method, http.MethodPost)
-	hasBody := method != http.MethodGet && method != http.MethodHead && method != http.MethodDelete
+	content, placed, err := bodyOf(tool, method, input)
+	if err != nil {
+		return nil, err
+	}
 	var body io.Reader
-	if hasBody {
-		body = bytes.NewReader(job.Input)
+	if content != nil {
+		body = bytes.NewReader(content)
 	}
 	request, err := http.NewRequestWithContext(ctx, method, address, body)
 	if err != nil {
 		return nil, errors.New("its URL is not valid")
 	}
-	if hasBody {
+	if content != nil {
 		request.Header.Set("Content-Type", "application/json")
-	} else if err := addQuery(request.URL, input, tool.PathFields()); err != nil {
-		return nil, err
+	}
+	if placed != nil {
+		if err := addQuery(request.URL, input, append(tool.PathFields(), placed...)); err != nil {
+			return nil, err
+		}
 	}
 	request.Header.Set("Accept", "application/json, */*;q=0.5")
 	if password, _ := request.URL.User.Password(); request.URL.User != nil {
@@ -67,12 +73,34 @@ func newRequest(ctx context.Context, tool *schema.HTTPTool, job *schema.Job) (*h
 	return request, nil
 }
 
+// bodyOf returns a request's body, if it has one, and the fields that are in it. Those are
+// nil if the body is the whole input.
+func bodyOf(tool *schema.HTTPTool, method string, input jsonv.Value) (body []byte, fields []string, err error) {
+	switch {
+	case tool.Body != "" && tool.BodyFields != nil:
+		return nil, nil, errors.New("it has both body and body_fields")
+	case tool.Body != "":
+		return input.Get(tool.Body).Raw(), []string{tool.Body}, nil
+	case len(tool.BodyFields) > 0:
+		var members [][]byte
+		for key, member := range input.Members() {
+			if slices.Contains(tool.BodyFields, key.Text()) {
+				members = append(members, slices.Concat(key.Raw(), []byte(":"), member.Raw()))
+			}
+		}
+		return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), tool.BodyFields, nil
+	case tool.BodyFields != nil, method == http.MethodGet, method == http.MethodHead, method == http.MethodDelete:
+		return nil, []string{}, nil
+	}
+	return input.Raw(), nil, nil
+}
+
 // addQuery repeats a key for each element of a list, and leaves out nulls.
-func addQuery(address *url.URL, input jsonv.Value, inPath []string) error {
+func addQuery(address *url.URL, input jsonv.Value, placed []string) error {
 	fixed, query := address.Query(), url.Values{}
 	for key, member := range input.Members() {
 		name, values := key.Text(), []jsonv.Value{member}
-		if slices.Contains(inPath, name) || member.Kind() == jsonv.Null {
+		if slices.Contains(placed, name) || member.Kind() == jsonv.Null {
 			continue
 		}
 		for set := range fixed {

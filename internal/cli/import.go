@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/picketmesh/picket/internal/importer"
+	"github.com/picketmesh/picket/internal/program"
+	"github.com/picketmesh/picket/internal/yamlfile"
+	"github.com/picketmesh/picket/schema"
+)
+
+func init() { commands = append(commands, importCommand) }
+
+type importFlags struct {
+	policy, openAPI, name, prefix string
+	mcp, dryRun                   bool
+	env, headers                  []string
+}
+
+func importCommand() *cobra.Command {
+	var f importFlags
+	cmd := &cobra.Command{
+		Use: "import (--mcp SERVER | --mcp URL | --mcp -- COMMAND... | --openapi FILE)", GroupID: groupPolicy,
+		Short: "Write an MCP server's or a REST API's tools into the policy, for review",
+		Long: "Writes tools/NAME.yaml beside the policy, and creates the policy if there is none.\n" +
+			"Run again, it shows what the upstream changed and keeps your edits.",
+		Example: "  picket import --mcp -- npx -y @modelcontextprotocol/server-filesystem /srv/docs\n" +
+			"  picket import --mcp https://mcp.example.com/mcp --header 'Authorization: Bearer ${EXAMPLE_TOKEN}'\n" +
+			"  picket import --mcp filesystem --dry-run\n  picket import --openapi billing.yaml",
+		RunE: func(cmd *cobra.Command, args []string) error { return reportFaults(cmd, f.run(cmd, args)) },
+	}
+	policyFlag(cmd, &f.policy)
+	flags := cmd.Flags()
+	flags.BoolVar(&f.mcp, "mcp", false, "import from an MCP server: one that the policy names, a URL, or a command after --")
+	flags.StringVar(&f.openAPI, "openapi", "", "import from this OpenAPI 3.0 or 3.1 document")
+	flags.StringVar(&f.name, "name", "", "what to call the upstream (default: after its command, host or file)")
+	flags.StringVar(&f.prefix, "prefix", "", "start the tools' names with this")
+	flags.StringArrayVar(&f.env, "env", nil, "a variable for the server's command: NAME passes yours on, NAME=VALUE sets one")
+	flags.StringArrayVar(&f.headers, "header", nil, "a header for the server's URL, as 'Name: value'; write a secret as ${NAME}")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "write nothing, and exit with 1 if the upstream has changed")
+	cmd.MarkFlagsOneRequired("mcp", "openapi")
+	cmd.MarkFlagsMutuallyExclusive("mcp", "openapi")
+	return cmd
+}
+
+func (f *importFlags) run(cmd *cobra.Command, args []string) error {
+	project, err := importer.Open(f.policy)
+	if err != nil {
+		return err
+	}
+	source, err := f.source(cmd, project, args)
+	if err != nil {
+		return err
+	}
+	out := cmd.OutOrStdout()
+	printSection(out, "Cannot be served, and left out:", source.Skipped)
+	plan, err := project.Plan(source, f.prefix)
+	if err != nil {
+		return err
+	}
+	printSection(out, "Since the last import:", plan.Changes)
+	changed := len(plan.Changes)+len(plan.Added) > 0
+	if f.dryRun && changed {
+		fmt.Fprintf(out, "Nothing was written. %s would get %s.\n", plan.File, count(len(plan.Added), "new tool"))
+		return program.ErrReported
+	}
+	if !f.dryRun {
+		err = plan.Write()
+	}
+	switch {
+	case err != nil:
+		return err
+	case plan.Faults != nil:
+		fmt.Fprintf(out, "The policy would not load with these tools, so it is unchanged and they are in %s.\n"+
+			"Fix these, there or in the policy, rename the draft to %s, and import again:\n", plan.Draft(), plan.File)
+		return plan.Faults
+	case changed:
+		f.printNextSteps(out, source, plan)
+	default:
+		fmt.Fprintf(out, "%s is up to date.\n", plan.File)
+	}
+	return nil
+}
+
+func (f *importFlags) source(cmd *cobra.Command, project *importer.Project, args []string) (*importer.Source, error) {
+	if f.mcp {
+		name, server, err := f.server(project.Servers(), args, cmd.ArgsLenAtDash() == 0)
+		if err != nil {
+			return nil, err
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Minute) // npx may have a package to fetch
+		defer cancel()
+		return importer.FromMCP(ctx, name, server)
+	}
+	if len(args)+len(f.env)+len(f.headers) > 0 {
+		return nil, errors.New("--openapi takes one file, and neither --env nor --header")
+	}
+	content, err := os.ReadFile(f.openAPI)
+	if err != nil {
+		return nil, err
+	}
+	stem, _, _ := strings.Cut(strings.ReplaceAll(filepath.Base(f.openAPI), " ", "_"), ".")
+	return importer.FromOpenAPI(cmp.Or(f.name, stem), f.openAPI, content)
+}
+
+func (f *importFlags) server(known map[string]schema.MCPServer, args []string, isCommand bool) (name string, server schema.MCPServer, err error) {
+	switch {
+	case isCommand && len(args) > 0 && len(f.headers) == 0:
+		server.Command, server.Env = args, settingsOf(f.env, "=")
+	case isCommand || len(args) != 1 || len(f.env) > 0:
+		return "", server, errors.New("--mcp takes a server's name in the policy, a URL with any --header, or any --env and then -- and a command")
+	case strings.Contains(args[0], "://"):
+		server.URL, server.Headers = args[0], settingsOf(f.headers, ":")
+	default:
+		server, found := known[args[0]]
+		if !found {
+			err = fmt.Errorf("the policy has no MCP server %q; %s", args[0], yamlfile.Suggest(args[0], slices.Collect(maps.Keys(known)), "give a URL, or a command after --"))
+		}
+		return args[0], server, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		if old := known[name]; old.URL == server.URL && slices.Equal(old.Command, server.Command) && cmp.Or(f.name, name) == name {
+			return name, old, nil
+		}
+	}
+	name = cmp.Or(f.name, importer.NameOf(server))
+	if _, taken := known[name]; taken {
+		err = fmt.Errorf("the policy has another server named %s; import that one with --mcp %[1]s, or give this one a --name", name)
+	}
+	return name, server, err
+}
+
+// settingsOf reads pairs. A name alone stands for the variable of that name.
+func settingsOf(pairs []string, separator string) map[string]string {
+	if len(pairs) == 0 {
+		return nil
+	}
+	values := map[string]string{}
+	for _, pair := range pairs {
+		name, value, given := strings.Cut(pair, separator)
+		if values[name] = strings.TrimSpace(value); !given {
+			values[name] = "${" + name + "}"
+		}
+	}
+	return values
+}
+
+func (f *importFlags) printNextSteps(out io.Writer, source *importer.Source, plan *importer.Plan) {
+	fmt.Fprintf(out, "Wrote %s, with %s.\n", plan.File, count(len(plan.Added), "new tool"))
+	if len(plan.Added) == 0 {
+		return
+	}
+	steps := []string{"Review " + plan.File + ": its comments point out the fields that likely need a claim."}
+	if plan.Include != "" {
+		steps = append(steps, fmt.Sprintf("Add %q to include in %s.", plan.Include, f.policy))
+	}
+	switch {
+	case plan.Starter != "":
+		fmt.Fprintf(out, "Wrote %s, with the agent %s. Secrets are stopped both ways, and calls that change something wait for `picket approvals`.\n", f.policy, plan.Starter)
+	case len(plan.Reach) > 0:
+		steps = append(steps, "Note that these agents' globs take in new tools at once: "+strings.Join(plan.Reach, ", ")+".")
+	default:
+		steps = append(steps, "List the tools that an agent may call under its tools in "+f.policy+".")
+	}
+	for _, variable := range source.Variables {
+		steps = append(steps, "Set "+variable+".")
+	}
+	path, _ := filepath.Abs(f.policy) // an MCP client starts its servers in a folder of its own
+	steps = append(steps, "Have your MCP client start this command:", fmt.Sprintf("  picket mcp --policy %q --agent %s --principal me", path, cmp.Or(plan.Starter, "AGENT")))
+	fmt.Fprintln(out)
+	printSection(out, "Next:", steps)
+}
+
+func printSection(out io.Writer, title string, lines []string) {
+	if len(lines) > 0 {
+		fmt.Fprintf(out, "%s\n  %s\n\n", title, strings.Join(lines, "\n  "))
+	}
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"os/user"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/picketmesh/picket"
+	"github.com/picketmesh/picket/internal/casetest"
+	"github.com/picketmesh/picket/internal/program"
+	"github.com/picketmesh/picket/internal/sinks"
+)
+
+func init() { commands = append(commands, testCommand) }
+
+type testFlags struct {
+	policy, junit, notify string
+	every                 time.Duration
+	casetest.Options
+}
+
+func testCommand() *cobra.Command {
+	var f testFlags
+	cmd := &cobra.Command{
+		Use: "test [FILE or FOLDER]...", GroupID: groupPolicy,
+		Short: "Run a policy's test cases, and exit with 1 if one fails",
+		Long: "Runs the cases in the given files, or else in *.test.yaml, *.test.json and tests/ beside the policy.\n" +
+			"Call cases run in memory, with stubs for tools. Agent cases ask the running mesh.",
+		Example: "  picket test --junit report.xml\n  picket test tests/agents.yaml --every 15m --notify \"$SLACK_URL\"",
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if err := f.complete(cmd); err != nil {
+				return err
+			}
+			report, err := f.round(cmd, paths)
+			if err != nil {
+				return reportFaults(cmd, err)
+			}
+			if f.every > 0 {
+				f.watch(cmd, paths, report)
+			} else if _, failed, _ := report.Counts(); failed > 0 {
+				return program.ErrReported
+			}
+			return nil
+		},
+	}
+	policyFlag(cmd, &f.policy)
+	flags := cmd.Flags()
+	flags.StringVar(&f.junit, "junit", "", "also write the results to this file, as JUnit XML")
+	flags.StringVar(&f.Principal, "principal", "", "on whose behalf agent cases run (default: your user name)")
+	flags.DurationVar(&f.Timeout, "timeout", 5*time.Minute, "how long one agent case may take")
+	flags.BoolVar(&f.NoSkip, "no-skip", false, "fail an agent case that has no model")
+	flags.DurationVar(&f.every, "every", 0, "keep running the cases, this often")
+	flags.StringVar(&f.notify, "notify", "", "with --every: a Slack webhook to tell when a case starts failing and when it recovers")
+	return cmd
+}
+
+func (f *testFlags) complete(cmd *cobra.Command) error {
+	hook, err := url.Parse(f.notify)
+	switch {
+	case f.every < 0 || f.Timeout <= 0:
+		return errors.New("--every and --timeout take a positive duration, such as 15m")
+	case f.notify != "" && f.every == 0:
+		return errors.New("--notify goes with --every")
+	case f.notify != "" && (err != nil || hook.Host == "" || hook.Scheme != "https" && hook.Scheme != "http"):
+		return errors.New("--notify takes the URL of a Slack webhook")
+	}
+	if me, err := user.Current(); f.Principal == "" && err == nil {
+		f.Principal = me.Username
+	}
+	f.NoSkip = f.NoSkip || f.every > 0 // to a watchdog, an agent that cannot run is down
+	f.Connect = func(role string) (*picket.Client, error) { return clientAs(cmd, role) }
+	return nil
+}
+
+func (f *testFlags) round(cmd *cobra.Command, paths []string) (*casetest.Report, error) {
+	suite, err := casetest.Load(f.policy, paths)
+	if err != nil {
+		return nil, err
+	}
+	report := suite.Run(cmd.Context(), f.Options)
+	if cmd.Context().Err() != nil {
+		return nil, errors.New("interrupted")
+	}
+	report.Print(cmd.OutOrStdout())
+	if f.junit != "" {
+		err = os.WriteFile(f.junit, report.JUnit(), 0o666)
+	}
+	return report, err
+}
+
+// watch outlasts every error, since nobody would hear of its end.
+func (f *testFlags) watch(cmd *cobra.Command, paths []string, report *casetest.Report) {
+	dog := casetest.Watchdog{Notify: func(ctx context.Context, text string) error {
+		if fmt.Fprintln(cmd.ErrOrStderr(), text); f.notify == "" {
+			return nil
+		}
+		return sinks.PostSlack(ctx, f.notify, text)
+	}}
+	for ctx, ticks := cmd.Context(), time.Tick(f.every); ctx.Err() == nil; {
+		if err := dog.Observe(ctx, report); err != nil {
+			slog.Error("the alert was not sent, and waits for the next round", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-ticks:
+			fmt.Fprintf(cmd.OutOrStdout(), "\n%s\n", now.Format(time.RFC3339))
+		}
+		var err error
+		if report, err = f.round(cmd, paths); err != nil && ctx.Err() == nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), err)
+		}
+	}
+}

@@ -1,0 +1,220 @@
+// Package importer is `picket import`: it writes the tools of an MCP server or an OpenAPI
+// document as policy entries, for a person to review. Nothing that an upstream says is trusted.
+package importer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/picketmesh/picket/internal/yamlfile"
+	"github.com/picketmesh/picket/policy"
+	"github.com/picketmesh/picket/schema"
+)
+
+// Project is a policy to import into, which may not exist yet.
+type Project struct {
+	path   string
+	policy *policy.Policy // empty if it does not
+}
+
+// Open reads the policy at path, if there is one. Its mistakes are [policy.Faults].
+func Open(path string) (*Project, error) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return &Project{path, new(policy.Policy)}, nil
+	}
+	p, err := policy.Load(path)
+	return &Project{path, p}, err
+}
+
+// Servers returns the policy's MCP servers.
+func (p *Project) Servers() map[string]schema.MCPServer { return p.policy.Servers }
+
+// Plan is an import that has been worked out, and not yet written.
+type Plan struct {
+	File    string   // of the tools
+	Added   []string // tools that are new in it
+	Changes []string // since the last import, as lines for a person
+	Starter string   // the agent of the policy that this creates, if it creates one
+	Include string   // what the user must add to the policy's include, if that could not be done
+	Reach   []string // the agents that can call an added tool
+	Faults  error    // why the policy would not load; see [Plan.Write]
+
+	files []file
+}
+
+type file struct {
+	path    string
+	content []byte
+}
+
+// importing is a plan that is being made.
+type importing struct {
+	*Plan
+	*Project
+	source *Source
+	editor *editor
+	// seen is what the upstream said at the last import, which tells its changes from the
+	// user's. It holds a prefix, and each tool's name and entry by the upstream's id.
+	seen *node
+}
+
+// Plan works out how the tools of source join the policy. New tools' names start with prefix,
+// or with the prefix of the last import.
+func (p *Project) Plan(source *Source, prefix string) (*Plan, error) {
+	if !plainName.MatchString(source.Name) || source.Name[0] == '.' || notInName.MatchString(prefix) || len(prefix+source.Name) > 60 {
+		return nil, errors.New("a name and a prefix are letters, digits, _ and -, and 60 of them at most")
+	}
+	if len(source.tools) == 0 {
+		return nil, errors.New("there is no tool to import")
+	}
+	stem := filepath.Join(filepath.Dir(p.path), "tools", source.Name)
+	im := &importing{Plan: &Plan{File: stem + ".yaml"}, Project: p, source: source}
+	if err := im.read(stem + ".lock"); err != nil {
+		return nil, err
+	}
+	if prefix != "" {
+		put(im.seen, "prefix", text(prefix))
+	}
+	placed := im.mergeTools()
+	content, ok := im.editor.content()
+	if im.editor.root.Get("tools") == nil && len(im.Added) == 0 {
+		return nil, errors.New("the policy has every one of these tools already")
+	} else if !placed || !ok {
+		return nil, fmt.Errorf("%s cannot be changed without changing more than was meant; write its tools as indented YAML, or move it away", im.File)
+	}
+	lock := []string{"# What the upstream said at the last `picket import`. Commit it, and do not edit it."}
+	for _, member := range im.seen.Items {
+		lock = append(lock, block(member.Key.Text, member)...)
+	}
+	im.files = []file{{im.File, content}, {stem + ".lock", []byte(strings.Join(lock, "\n") + "\n")}}
+	return im.Plan, im.joinPolicy()
+}
+
+func (im *importing) read(lockPath string) error {
+	content, err := os.ReadFile(im.File)
+	im.seen = object()
+	if errors.Is(err, fs.ErrNotExist) {
+		content, err = []byte(header(im.source)), nil
+	} else if lock, err := os.ReadFile(lockPath); err == nil {
+		var faults yamlfile.Faults
+		if im.seen = yamlfile.Parse(lockPath, lock, &faults); len(faults) > 0 || len(members(im.seen)) == 0 {
+			return fmt.Errorf("%s is damaged; restore it, or remove it", lockPath)
+		}
+	}
+	if err == nil {
+		im.editor, err = newEditor(im.File, content)
+	}
+	return err
+}
+
+// mergeTools reports whether the file had a place for the new tools.
+func (im *importing) mergeTools() bool {
+	before, now := im.seen.Get("tools"), object()
+	served, taken := im.served(), im.takenNames()
+	var added []*tool
+	for _, t := range im.source.tools {
+		last := before.Get(t.id)
+		name := cmp.Or(served[t.id], textOf(last.Get("name")))
+		if first := textOf(last.Get("name")); im.editor.root.Get("tools").Get(first) != nil {
+			name = first // the other is a copy
+		}
+		switch {
+		case last != nil:
+			im.changed(name, im.editor.merge([]string{"tools", name}, last.Get("entry"), t.entry))
+		case name == "":
+			name = im.newName(t, taken)
+			t.name, taken[name] = name, true
+			if added, im.Added = append(added, t), append(im.Added, name); before != nil {
+				im.Changes = append(im.Changes, name+" is new: "+quote(textOf(t.entry.Get("description"))))
+			}
+		}
+		put(now, t.id, put(pair("name", text(name)), "entry", t.entry))
+	}
+	for _, last := range members(before) {
+		if now.Get(last.Key.Text) == nil {
+			im.Changes = append(im.Changes, quote(textOf(last.Get("name")))+" is gone upstream, or can no longer be served; remove its entry")
+		}
+	}
+	put(im.seen, "tools", now)
+	return im.insert(added)
+}
+
+func (im *importing) changed(name string, report []string) {
+	if len(report) > 0 {
+		im.Changes = append(append(im.Changes, quote(name)+" changed:"), indent(report, 2)...)
+	}
+}
+
+func (im *importing) insert(added []*tool) bool {
+	e := im.editor
+	if _, known := im.policy.Servers[im.source.Name]; !known && im.source.server != nil && e.root.Get("mcp_servers") == nil {
+		servers := pair(im.source.Name, im.source.server)
+		e.set([]string{"mcp_servers"}, servers, append([]string{""}, block("mcp_servers", servers)...))
+	}
+	if len(added) == 0 || len(members(e.root.Get("tools"))) > 0 {
+		return !slices.ContainsFunc(added, func(t *tool) bool { return !e.set([]string{"tools", t.name}, t.entry, t.lines()) })
+	}
+	tools, lines := object(), []string(nil)
+	for _, t := range added {
+		tools, lines = put(tools, t.name, t.entry), append(lines, t.lines()...)
+	}
+	return e.set([]string{"tools"}, tools, append([]string{"", "tools:"}, indent(lines[1:], 2)...))
+}
+
+// served returns the names under which the policy has the source's tools, by their ids. So a
+// tool is known again once it is renamed, and one that was written by hand is not added twice.
+func (im *importing) served() map[string]string {
+	names := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(im.policy.Tools)) {
+		var upstream schema.Upstream
+		if json.Unmarshal(im.policy.Tools[name].Upstream, &upstream) == nil && upstream.MCP != nil && upstream.MCP.Name == im.source.Name {
+			names[upstream.MCP.Tool] = name
+		}
+	}
+	for _, t := range im.source.tools {
+		for _, entry := range members(im.editor.root.Get("tools")) {
+			if sameRequest(entry.Get("run").Get("http"), t.entry.Get("run").Get("http")) {
+				names[t.id] = entry.Key.Text
+			}
+		}
+	}
+	return names
+}
+
+func sameRequest(a, b *node) bool {
+	return b != nil && textOf(a.Get("url")) == textOf(b.Get("url")) && textOf(a.Get("method")) == textOf(b.Get("method"))
+}
+
+func (im *importing) takenNames() map[string]bool {
+	taken := map[string]bool{"request_tools": true}
+	for name := range im.policy.Tools {
+		taken[name] = true
+	}
+	for name := range im.policy.Agents {
+		taken[name] = true
+	}
+	for _, entry := range members(im.editor.root.Get("tools")) {
+		taken[entry.Key.Text] = true
+	}
+	for _, last := range members(im.seen.Get("tools")) {
+		taken[textOf(last.Get("name"))] = true
+	}
+	return taken
+}
+
+func (im *importing) newName(t *tool, taken map[string]bool) string {
+	name := textOf(im.seen.Get("prefix")) + t.name
+	if taken[name] {
+		name = im.source.Name + "_" + name
+	}
+	return unique(name, func(name string) bool { return taken[name] })
+}

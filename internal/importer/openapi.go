@@ -1,0 +1,171 @@
+package importer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/picketmesh/picket/internal/yamlfile"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// api is an OpenAPI document that is being read.
+type api struct {
+	*Source
+	document  *node
+	variables map[string]string // names, by what they stand for
+}
+
+var methods = strings.Fields("get head post put patch delete options trace")
+
+// FromOpenAPI reads the operations of an OpenAPI 3.0 or 3.1 document.
+func FromOpenAPI(name, file string, content []byte) (*Source, error) {
+	var faults yamlfile.Faults
+	document := yamlfile.Parse(file, content, &faults)
+	switch version := textOf(document.Get("openapi")); {
+	case document == nil:
+	case document.Get("swagger") != nil:
+		faults.Add(document.At("swagger"), "this is Swagger 2; convert it to OpenAPI 3 first")
+	case !strings.HasPrefix(version+".", "3.0.") && !strings.HasPrefix(version+".", "3.1."):
+		faults.Add(document.At("openapi"), "this is not an OpenAPI 3.0 or 3.1 document, which starts like openapi: 3.1.0")
+	}
+	if err := faults.Err(); err != nil {
+		return nil, err
+	}
+	a := &api{&Source{Name: name}, document, map[string]string{}}
+	for _, item := range members(document.Get("paths")) {
+		path, c := item.Key.Text, newConverter(document, true)
+		if item = c.resolve(item); c.err != nil {
+			a.skip(path, c.err)
+		}
+		for _, spec := range members(item) {
+			if slices.Contains(methods, spec.Key.Text) && !strings.HasPrefix(path, "x-") {
+				a.operation(&operation{converter: newConverter(document, true), method: strings.ToUpper(spec.Key.Text), path: path, item: item, spec: spec})
+			}
+		}
+	}
+	return a.Source, nil
+}
+
+// resolve follows the references that lead to a parameter, a body or the like.
+func (c *converter) resolve(n *node) *node {
+	for range 32 {
+		if !n.Get("$ref").Is(jsonv.String) {
+			return n
+		}
+		n = c.target(n.Get("$ref").Text)
+	}
+	c.fail("its references go in a circle")
+	return nil
+}
+
+func (a *api) operation(o *operation) {
+	id := o.method + " " + o.path
+	input, http, err := o.request()
+	if err == nil {
+		err = a.address(o, http)
+	}
+	if err != nil {
+		a.skip(id, err)
+		return
+	}
+	summary, description := strings.TrimSpace(textOf(o.spec.Get("summary"))), strings.TrimSpace(textOf(o.spec.Get("description")))
+	if summary != description {
+		description = summary + "\n" + description
+	}
+	if isTrue(o.spec.Get("deprecated")) {
+		o.note("The upstream has deprecated it.")
+	}
+	name := identifier(textOf(o.spec.Get("operationId")), identifier(strings.ToLower(id), "tool"))
+	a.add(&tool{id: id, name: name, notes: o.notes}, description, o.method == "GET" || o.method == "HEAD", input, pair("http", http))
+}
+
+// variable returns a ${NAME}. The document has no say in the name, or it could ask for any
+// secret in the worker's environment.
+func (a *api) variable(suffix, meaning string) string {
+	if a.variables[meaning] == "" {
+		name := strings.ToUpper(strings.ReplaceAll(identifier(a.Name, "api"), "-", "_")) + "_" + suffix
+		if name[0] <= '9' {
+			name = "API_" + name
+		}
+		name = unique(name, func(name string) bool {
+			return slices.ContainsFunc(a.Variables, func(line string) bool { return strings.HasPrefix(line, name+":") })
+		})
+		a.variables[meaning], a.Variables = name, append(a.Variables, name+": "+meaning)
+	}
+	return "${" + a.variables[meaning] + "}"
+}
+
+var plainName = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+
+// address puts the server and the credentials into a tool's run.
+func (a *api) address(o *operation, http *node) error {
+	schemes, err := a.schemes(o)
+	if err != nil {
+		return err
+	}
+	meaning := "the API's base URL"
+	if server := cmp.Or(o.spec.Get("servers").Get("0"), o.item.Get("servers").Get("0"), a.document.Get("servers").Get("0")); server != nil {
+		address := textOf(server.Get("url"))
+		for _, variable := range members(server.Get("variables")) {
+			address = strings.ReplaceAll(address, "{"+variable.Key.Text+"}", textOf(variable.Get("default")))
+		}
+		meaning += ", which the document gives as " + quote(strings.TrimSuffix(address, "/"))
+	}
+	address, headers := a.variable("URL", meaning)+textOf(http.Get("url")), cmp.Or(http.Get("headers"), object())
+	for _, scheme := range schemes {
+		label, name, in := quote(scheme.Key.Text), textOf(scheme.Get("name")), textOf(scheme.Get("in"))
+		switch {
+		case strings.EqualFold(textOf(scheme.Get("scheme")), "basic"):
+			put(headers, "Authorization", text("Basic "+a.variable("BASIC_AUTH", "user:password in base64, for "+label)))
+		case textOf(scheme.Get("type")) != "apiKey":
+			put(headers, "Authorization", text("Bearer "+a.variable("TOKEN", "an access token, for "+label)))
+		case in == "header":
+			put(headers, name, text(a.variable("API_KEY", "the key for "+label)))
+		case in == "cookie":
+			cookies := textOf(headers.Get("Cookie")) + "; " + name + "=" + a.variable("API_KEY", "the key for "+label)
+			put(headers, "Cookie", text(strings.TrimPrefix(cookies, "; ")))
+		default:
+			address += "&" + name + "=" + a.variable("API_KEY", "the URL-escaped key for "+label)
+		}
+	}
+	if put(http, "url", text(strings.Replace(address, "&", "?", 1))); len(headers.Items) > 0 {
+		put(http, "headers", headers)
+	}
+	return nil
+}
+
+// schemes returns the first of an operation's ways to authenticate that fixed values can meet.
+func (a *api) schemes(o *operation) ([]*node, error) {
+	var lastErr error
+	for _, way := range elements(cmp.Or(o.spec.Get("security"), a.document.Get("security"))) {
+		var schemes []*node
+		for _, named := range members(way) {
+			scheme := o.resolve(a.document.Get("components").Get("securitySchemes").Get(named.Key.Text))
+			if !sendable(scheme) {
+				lastErr = fmt.Errorf("its security scheme %s is not a bearer token, basic authentication or an API key", quote(named.Key.Text))
+				break
+			}
+			schemes = append(schemes, pair(named.Key.Text, scheme).Items[0])
+		}
+		if len(schemes) == len(members(way)) {
+			return schemes, nil
+		}
+	}
+	return nil, errors.Join(lastErr, o.err)
+}
+
+func sendable(scheme *node) bool {
+	switch name := textOf(scheme.Get("name")); textOf(scheme.Get("type")) {
+	case "http":
+		return slices.Contains([]string{"bearer", "basic"}, strings.ToLower(textOf(scheme.Get("scheme"))))
+	case "apiKey":
+		return plainName.MatchString(name) && !strings.EqualFold(name, "Host")
+	case "oauth2", "openIdConnect":
+		return true
+	}
+	return false
+}

@@ -1,0 +1,197 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/picketmesh/picket/jsonv"
+)
+
+// Past these, references go under $defs and are no longer written out in place. That keeps a
+// schema linear in its source, however densely its parts refer to each other.
+const (
+	inlineDepth = 8
+	inlineParts = 500
+	mostParts   = 20_000
+)
+
+// closing says how a schema treats keys that it does not declare.
+type closing uint8
+
+const (
+	closed    closing = iota
+	open              // a branch that shares its object with others; what lies below it is closed
+	untouched         // a condition, whose meaning closing would change
+)
+
+// converter turns the schemas of one tool into closed JSON Schema 2020-12 that stands alone.
+// It reads drafts 4 to 2020-12, and OpenAPI 3.0's dialect.
+type converter struct {
+	document *node // what references point into
+	request  bool  // leave out readOnly properties, as OpenAPI says of requests
+
+	defs   *node
+	names  map[string]string // of defs, by their source
+	queue  []func()          // defs still to convert
+	within []string          // the sources being written out
+	parts  int
+	notes  []string
+	err    error
+}
+
+func newConverter(document *node, request bool) *converter {
+	return &converter{document: document, request: request, defs: object(), names: map[string]string{}}
+}
+
+func (c *converter) fail(format string, args ...any) {
+	if c.err == nil {
+		c.err = fmt.Errorf(format, args...)
+	}
+}
+
+func (c *converter) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(c.notes, note) {
+		c.notes = append(c.notes, note)
+	}
+}
+
+// finish makes a converted schema a tool's input.
+func (c *converter) finish(root *node) (*node, error) {
+	for ; len(c.queue) > 0 && c.err == nil; c.queue = c.queue[1:] {
+		c.queue[0]()
+	}
+	if c.err != nil {
+		return nil, c.err
+	}
+	if !root.Is(jsonv.Object) || root.Get("type") != nil && !hasType(root, "object") {
+		return nil, errors.New("its input is not an object")
+	}
+	if put(root, "type", text("object")); root.Get("additionalProperties") == nil && root.Get("unevaluatedProperties") == nil && !hasBranches(root) {
+		put(root, "additionalProperties", boolean(false))
+	} else if extra := root.Get("additionalProperties"); extra != nil && !isFalse(extra) {
+		c.note("Its input takes keys that it does not declare.")
+	}
+	if len(c.defs.Items) > 0 {
+		put(root, "$defs", c.defs)
+	}
+	return root, nil
+}
+
+func hasType(s *node, name string) bool {
+	return textOf(s.Get("type")) == name || has(s.Get("type"), name)
+}
+
+func has(texts *node, s string) bool {
+	return slices.ContainsFunc(elements(texts), func(n *node) bool { return n.Text == s })
+}
+
+func hasBranches(s *node) bool {
+	return slices.ContainsFunc([]string{"allOf", "anyOf", "oneOf", "if", "dependentSchemas"}, func(key string) bool { return s.Get(key) != nil })
+}
+
+// target returns what a reference points to.
+func (c *converter) target(ref string) *node {
+	pointer, local := strings.CutPrefix(ref, "#")
+	pointer, err := url.PathUnescape(pointer)
+	at, keys := c.document, strings.Split(pointer, "/")
+	for _, key := range keys[1:] {
+		at = at.Get(strings.ReplaceAll(strings.ReplaceAll(key, "~1", "/"), "~0", "~"))
+	}
+	switch {
+	case !local:
+		c.fail("it refers to %s, outside the document; bundle the document into one file", quote(ref))
+	case err != nil || at == nil || keys[0] != "":
+		c.fail("it refers to %s, which is not in the document", quote(ref))
+	default:
+		return at
+	}
+	return object()
+}
+
+var annotations = []string{"title", "description", "default", "examples", "format", "deprecated", "nullable", "readOnly", "additionalProperties"}
+
+// flatten merges what $ref and allOf bring into one schema, since parts that were closed
+// one by one would refuse each other's keys. What cannot be merged stays under allOf.
+func (c *converter) flatten(s *node) *node {
+	flat, seen := object(), map[*node]bool{}
+	var rest []*node
+	var add func(*node)
+	add = func(s *node) {
+		if c.parts++; seen[s] {
+			return
+		}
+		if seen[s] = true; isFalse(s) {
+			rest = append(rest, s)
+		}
+		for _, member := range members(s) {
+			switch key, old := member.Key.Text, flat.Get(member.Key.Text); {
+			case key == "$ref", key == "allOf", !slices.Contains(keywords, key):
+			case old == nil:
+				put(flat, key, member)
+			case key == "properties":
+				put(flat, key, joinProperties(old, member))
+			case key == "required":
+				put(flat, key, list(slices.Concat(elements(old), elements(member))...))
+			case !slices.Contains(annotations, key) && !same(old, member):
+				rest = append(rest, pair(key, member))
+			}
+		}
+		if ref := s.Get("$ref"); ref.Is(jsonv.String) {
+			add(c.target(ref.Text))
+		}
+		for _, part := range elements(s.Get("allOf")) {
+			add(part)
+		}
+	}
+	if add(s); len(rest) > 0 {
+		put(flat, "allOf", list(rest...))
+	}
+	return flat
+}
+
+func joinProperties(first, second *node) *node {
+	joined := &node{Kind: jsonv.Object, Items: slices.Clone(members(first))}
+	for _, property := range members(second) {
+		if old := joined.Get(property.Key.Text); old != nil && !same(old, property) {
+			put(joined, property.Key.Text, pair("allOf", list(old, property)))
+		} else {
+			put(joined, property.Key.Text, property)
+		}
+	}
+	return joined
+}
+
+func (c *converter) convert(s *node, how closing) *node {
+	switch {
+	case c.parts > mostParts:
+		c.fail("its schema has more than %d parts", mostParts)
+		return object()
+	case s.Is(jsonv.Bool):
+		return s
+	case s.Get("$ref") == nil && s.Get("allOf") == nil:
+		return c.rewrite(c.flatten(s), how)
+	}
+	source := string(s.AppendJSON([]byte{byte(how)}))
+	if slices.Contains(c.within, source) || len(c.within) >= inlineDepth || c.parts > inlineParts {
+		return c.define(source, s, how)
+	}
+	c.within = append(c.within, source)
+	defer func() { c.within = c.within[:len(c.within)-1] }()
+	return c.rewrite(c.flatten(s), how)
+}
+
+func (c *converter) define(source string, s *node, how closing) *node {
+	if c.names[source] == "" {
+		ref := textOf(s.Get("$ref"))
+		name := unique(identifier(ref[strings.LastIndex(ref, "/")+1:], "part"), func(name string) bool { return c.defs.Get(name) != nil })
+		put(c.defs, name, object())
+		c.names[source], c.queue = name, append(c.queue, func() {
+			c.within = []string{source}
+			put(c.defs, name, c.rewrite(c.flatten(s), how))
+		})
+	}
+	return pair("$ref", text("#/$defs/"+c.names[source]))
+}

@@ -1,0 +1,152 @@
+package importer
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/picketmesh/picket/internal/yamlfile"
+	"github.com/picketmesh/picket/jsonv"
+)
+
+type node = yamlfile.Node
+
+func object() *node             { return &node{Kind: jsonv.Object} }
+func list(items ...*node) *node { return &node{Kind: jsonv.Array, Items: items} }
+func text(s string) *node       { return &node{Kind: jsonv.String, Text: s} }
+func boolean(b bool) *node      { return &node{Kind: jsonv.Bool, Text: strconv.FormatBool(b)} }
+
+// pair returns an object of one member.
+func pair(key string, value *node) *node { return put(object(), key, value) }
+
+// put sets a member in its place, or removes it if value is nil. It changes n.
+func put(n *node, key string, value *node) *node {
+	at := slices.IndexFunc(n.Items, func(member *node) bool { return member.Key.Text == key })
+	if at < 0 {
+		at, n.Items = len(n.Items), append(n.Items, nil)
+	}
+	if value == nil {
+		n.Items = slices.Delete(n.Items, at, at+1)
+		return n
+	}
+	member := *value
+	member.Key, n.Items[at] = text(key), &member
+	return n
+}
+
+// The readers below take what is absent, or of another kind, for empty.
+
+func itemsOf(n *node, kind jsonv.Kind) []*node {
+	if !n.Is(kind) {
+		return nil
+	}
+	return n.Items
+}
+
+func members(n *node) []*node  { return itemsOf(n, jsonv.Object) }
+func elements(n *node) []*node { return itemsOf(n, jsonv.Array) }
+func isTrue(n *node) bool      { return n.Is(jsonv.Bool) && n.Text == "true" }
+func isFalse(n *node) bool     { return n.Is(jsonv.Bool) && n.Text == "false" }
+
+func textOf(n *node) string {
+	if n == nil || n.Kind == jsonv.Null {
+		return ""
+	}
+	return n.Text
+}
+
+func same(a, b *node) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return bytes.Equal(a.JSON().AppendCanonical(nil), b.JSON().AppendCanonical(nil))
+}
+
+// nodeOf returns a Go value's JSON form.
+func nodeOf(v any) (*node, error) {
+	value, err := jsonv.Of(v)
+	if err != nil {
+		return nil, err
+	}
+	var faults yamlfile.Faults
+	return yamlfile.Parse("its JSON", value.Raw(), &faults), faults.Err()
+}
+
+var (
+	word     = regexp.MustCompile(`^(?:[A-Za-z_]|\$[a-z])[A-Za-z0-9_./-]*$`)
+	prose    = regexp.MustCompile(`^[A-Z][A-Za-z0-9_./,;()' -]*[A-Za-z0-9.)]$`)
+	reserved = regexp.MustCompile(`(?i)^(?:true|false|null|yes|no|on|off|y|n)$`)
+)
+
+// quote is the one way by which upstream text reaches a file or a terminal. YAML reads Go's
+// escapes, which also show a reviewer the characters that would be invisible.
+func quote(s string) string {
+	if word.MatchString(s) && !reserved.MatchString(s) {
+		return s
+	}
+	return strconv.Quote(s)
+}
+
+// inline returns a value as YAML on one line.
+func inline(n *node) string {
+	var parts []string
+	for _, item := range n.Items {
+		if part := inline(item); n.Kind == jsonv.Object {
+			parts = append(parts, quote(item.Key.Text)+": "+part)
+		} else {
+			parts = append(parts, part)
+		}
+	}
+	switch n.Kind {
+	case jsonv.Object:
+		return "{" + strings.Join(parts, ", ") + "}"
+	case jsonv.Array:
+		return "[" + strings.Join(parts, ", ") + "]"
+	case jsonv.String:
+		return quote(n.Text)
+	}
+	return n.Text
+}
+
+// block returns the lines of a member. Mappings get a line for each key, so that a later
+// import can change one and leave its neighbours as the user wrote them.
+func block(key string, value *node) []string { return under(quote(key)+":", value) }
+
+func under(lead string, value *node) []string {
+	var lines []string
+	switch {
+	case value.Kind == jsonv.Object && len(value.Items) > 0:
+		for _, member := range value.Items {
+			lines = append(lines, block(member.Key.Text, member)...)
+		}
+	case value.Kind == jsonv.Array && len(inline(value)) > 100:
+		for _, element := range value.Items {
+			lines = append(lines, "- "+inline(element))
+		}
+	case value.Kind == jsonv.String && isParagraph(value.Text):
+		lead, lines = lead+" |-", strings.Split(value.Text, "\n")
+	case value.Kind == jsonv.String && prose.MatchString(value.Text) && strings.Contains(value.Text, " "):
+		lead += " " + value.Text
+	default:
+		lead += " " + inline(value)
+	}
+	return append([]string{lead}, indent(lines, 2)...)
+}
+
+// isParagraph reports whether text has several lines and reads the same as a literal block.
+func isParagraph(s string) bool {
+	return strings.Contains(s, "\n") && s == strings.TrimSpace(s) && !strings.Contains(s, " \n") &&
+		!strings.ContainsFunc(s, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) })
+}
+
+func indent(lines []string, spaces int) []string {
+	indented := make([]string, len(lines))
+	for i, line := range lines {
+		if line != "" {
+			indented[i] = strings.Repeat(" ", spaces) + line
+		}
+	}
+	return indented
+}

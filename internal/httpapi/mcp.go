@@ -108,15 +108,15 @@ func (a *api) mcpCall(x *exchange, id, params jsonv.Value) error {
 	return err
 }
 
-// mismatchedHeader names a header that repeats an argument wrongly, and so could have
-// misled a proxy. One that is missing misleads nobody.
+// mismatchedHeader names a header that should repeat an argument and does not, which could
+// have misled a proxy.
 func (a *api) mismatchedHeader(x *exchange, call schema.CallRequest) (mismatched string) {
 	if x.Header.Get(mcpwire.RevisionHeader) != mcpwire.Stateless {
 		return ""
 	}
 	if agent := a.Enforcer.Policy().Agents[x.flow.Agent()]; agent != nil && agent.Tools[call.Tool] != nil {
 		mcpwire.Mirror(agent.Tools[call.Tool].Input.JSON(), call.Input, func(header string, argument jsonv.Value) {
-			if value := x.Header.Get(header); value != "" && !mcpwire.HeaderSays(value, argument.Text()) {
+			if !mcpwire.HeaderSays(x.Header.Get(header), argument.Text()) {
 				mismatched = header
 			}
 		})

@@ -165,7 +165,7 @@ func (r *remote) turnedAway(ctx context.Context, m *message, response *http.Resp
 		if problem.Kind() == jsonv.Object {
 			return body, nil
 		}
-		if m.Method == "initialize" {
+		if strings.Contains(m.Method, "initialize") { // or notifications/initialized
 			return body, &Declined{response.Status}
 		}
 	}

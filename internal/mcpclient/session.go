@@ -26,14 +26,15 @@ import (
 )
 
 const (
-	sessionRevision = "2025-11-25" // the last that starts with initialize
-
 	maxTools = 100_000
 	// grace is how long a server has for what it should do at once.
 	grace = 2 * time.Second
 )
 
 var (
+	// No input can hold an id by chance, so one found in a broken line names its request.
+	idPrefix = "picket-" + rand.Text()[:8] + "-"
+
 	self           = jsonv.MustParse(`{"name":"picket","version":"1"}`)
 	noCapabilities = jsonv.MustParse(`{}`)
 )
@@ -50,7 +51,6 @@ type transport interface {
 type Session struct {
 	transport transport
 	revision  string
-	idPrefix  string
 	lastID    atomic.Uint64
 	schemas   map[string]jsonv.Value // by tool, if the server wants arguments mirrored in headers
 }
@@ -68,7 +68,7 @@ type Tool struct {
 // Connect starts or reaches a server, with ${NAME} read from the environment. The session
 // outlives ctx and must be closed.
 func Connect(ctx context.Context, server schema.MCPServer) (*Session, error) {
-	s := &Session{idPrefix: "picket-" + rand.Text()[:8] + "-"}
+	s := &Session{}
 	err := namesNoKey(server)
 	switch {
 	case err != nil:
@@ -103,11 +103,10 @@ func namesNoKey(server schema.MCPServer) (err error) {
 
 // greet tries initialize first, because some older servers exit at any other first message.
 func (s *Session) greet(ctx context.Context) error {
-	result, err := s.request(ctx, "initialize", params{ProtocolVersion: sessionRevision, Capabilities: noCapabilities, ClientInfo: self})
+	result, err := s.request(ctx, "initialize", params{ProtocolVersion: mcpwire.Initialized, Capabilities: noCapabilities, ClientInfo: self})
 	if err == nil {
 		s.revision = result.Get("protocolVersion").Text()
 		_, err = s.transport.send(ctx, s.message("notifications/initialized", params{}))
-		return err
 	}
 	if _, declined := errors.AsType[*Declined](err); !declined {
 		return err
@@ -180,7 +179,7 @@ func (s *Session) message(method string, p params) *message {
 
 func (s *Session) request(ctx context.Context, method string, p params) (jsonv.Value, error) {
 	m := s.message(method, p)
-	m.ID = s.idPrefix + strconv.FormatUint(s.lastID.Add(1), 10)
+	m.ID = idPrefix + strconv.FormatUint(s.lastID.Add(1), 10)
 	response, err := s.transport.send(ctx, m)
 	if err != nil {
 		if ctx.Err() != nil && method == "tools/call" {

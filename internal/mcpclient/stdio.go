@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -137,19 +138,22 @@ func (s *stdio) read() {
 	}
 }
 
+// receive passes over what a careless server logs on stdout, even if it quotes a request.
 func (s *stdio) receive(line []byte) {
 	m, err := jsonv.ParseEnvelope(line, 1)
-	switch id := m.Get("id"); {
-	case err != nil && bytes.HasSuffix(bytes.TrimSpace(line), []byte("}")) && !bytes.Contains(line, []byte(`"tools/call"`)):
-		s.blame(line, errJunk) // a response, unlike a log line that quotes the request
-	case id.IsZero():
-		slog.Debug("an MCP server printed a line that answers nothing", "program", s.name, "bytes", len(line))
-	case m.Get("method").IsZero():
+	switch id, isRequest := m.Get("id"), !m.Get("method").IsZero(); {
+	case err != nil && bytes.Contains(line, []byte(`"result"`)) && !bytes.Contains(line, []byte(`"method"`)):
+		s.blame(line, errJunk)
+	case !isRequest && !m.Get("jsonrpc").IsZero():
 		s.settle(id.Text(), response{message: m})
+	case isRequest && !id.IsZero() && !strings.HasPrefix(id.Text(), idPrefix):
+		go func() {
+			ctx, cancel := context.WithTimeout(context.Background(), grace)
+			defer cancel()
+			_ = s.write(ctx, answerTo(m)) // or the server's own request times out
+		}()
 	default:
-		ctx, cancel := context.WithTimeout(context.Background(), grace)
-		defer cancel()
-		_ = s.write(ctx, answerTo(m)) // the server's own request times out
+		slog.Debug("an MCP server printed a line that answers nothing", "program", s.name, "bytes", len(line))
 	}
 }
 

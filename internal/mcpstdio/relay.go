@@ -1,5 +1,5 @@
 // Package mcpstdio is `picket mcp`: it relays MCP between stdio and a dispatcher's /mcp, in
-// a flow of its own. Messages pass byte for byte, and the client never sees a key or a token.
+// a flow of its own. Arguments and results pass byte for byte, and the client never sees a key or a token.
 package mcpstdio
 
 import (
@@ -117,10 +117,14 @@ func (r *relay) receive(ctx context.Context, line []byte) {
 
 func (r *relay) answer(ctx context.Context, message jsonv.Value) []byte {
 	id, method, params := message.Get("id"), message.Get("method").Text(), message.Get("params")
-	header := http.Header{}
-	revision := params.Get("_meta").Get(mcp.MetaKeyProtocolVersion).Text()
-	mcpwire.Label(header, mcpwire.HeaderText(revision), method, params.Get("name").Text())
-	isCall := method == "tools/call"
+	isCall, declared := method == "tools/call", params.Get("_meta").Get(mcp.MetaKeyProtocolVersion)
+	header, revision := http.Header{}, mcpwire.HeaderText(declared.Text())
+	if isCall && revision == mcpwire.Stateless {
+		// The result is the same, and the earlier revision wants no headers from the tool's schema.
+		revision = mcpwire.Initialized
+		message, _ = message.Replace(jsonv.Edit{Old: declared, New: jsonv.Text(revision).Raw()}) // no key changes
+	}
+	mcpwire.Label(header, revision, method, "")
 	response, err := r.flow.post(ctx, request{header: header, body: message.Raw(), once: isCall})
 	switch {
 	case err == nil:

@@ -17,8 +17,11 @@ import (
 	"github.com/picketmesh/picket/schema"
 )
 
-// Stateless is the first revision without initialize, in which each request names its revision.
-const Stateless = "2026-07-28"
+// The revisions on either side of the protocol's great change.
+const (
+	Initialized = "2025-11-25" // the last that starts with initialize
+	Stateless   = "2026-07-28" // each request names its revision, and repeats parts of itself in headers
+)
 
 // MaxMessage leaves room for the envelope around a result of the largest size.
 const MaxMessage = schema.MaxBody + 4096

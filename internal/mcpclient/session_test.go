@@ -1,0 +1,46 @@
+package mcpclient_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/picketmesh/picket/internal/mcpclient"
+	"github.com/picketmesh/picket/schema"
+)
+
+// Calls, and servers that misbehave, are tested through the bridge.
+
+func TestToolsAreListedAcrossPagesAsTheServerWroteThem(t *testing.T) {
+	const input = `{"type":"object","properties":{"z":{"maximum":9007199254740993},"a":{}}}`
+	for _, revision := range mcp.SupportedProtocolVersions() {
+		server := mcp.NewServer(&mcp.Implementation{Name: "s"}, &mcp.ServerOptions{PageSize: 2, SupportedProtocolVersions: []string{revision}})
+		for i := range 5 {
+			server.AddTool(&mcp.Tool{Name: fmt.Sprint("t", i), InputSchema: json.RawMessage(input), Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}, nil)
+		}
+		options := &mcp.StreamableHTTPOptions{Stateless: revision >= "2026"}
+		remote := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options))
+		session, err := mcpclient.Connect(t.Context(), schema.MCPServer{URL: remote.URL})
+		if err != nil {
+			t.Fatal(revision, err)
+		}
+		tools, err := session.Tools(t.Context())
+		if err != nil || len(tools) != 5 || tools[4].InputSchema.String() != input || !tools[4].Annotations.Get("readOnlyHint").IsTrue() {
+			t.Error(revision, tools, err)
+		}
+		session.Close()
+		remote.Close()
+	}
+}
+
+func TestAServerThatExitsIsQuoted(t *testing.T) {
+	_, err := mcpclient.Connect(t.Context(), schema.MCPServer{Command: []string{"sh", "-c", "echo API_KEY is required >&2; exit 2"}})
+	if err == nil || !strings.Contains(err.Error(), "the server ended (exit status 2): API_KEY is required") {
+		t.Error(err)
+	}
+}

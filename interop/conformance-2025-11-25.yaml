@@ -1,0 +1,22 @@
+# These need parts of MCP that Picket does not offer. docs/mcp.md says why.
+server:
+  - completion-complete
+  - elicitation-sep1034-defaults
+  - elicitation-sep1330-enums
+  - logging-set-level
+  - prompts-get-embedded-resource
+  - prompts-get-simple
+  - prompts-get-with-args
+  - prompts-get-with-image
+  - prompts-list
+  - resources-list
+  - resources-read-binary
+  - resources-read-text
+  - resources-subscribe
+  - resources-templates-read
+  - resources-unsubscribe
+  - server-sse-multiple-streams
+  - tools-call-elicitation
+  - tools-call-sampling
+  - tools-call-with-logging
+  - tools-call-with-progress

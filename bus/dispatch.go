@@ -174,7 +174,7 @@ func (d *Dispatcher) open(queue schema.Queue, job *schema.Envelope, events int) 
 	defer d.mu.Unlock()
 	l := d.lines[queue]
 	if l == nil {
-		l = &line{subject: jobSubject(queue), identity: queue.Identity.String(), keys: Keys(d.conn.keys, queue.Identity)}
+		l = &line{subject: jobSubject(queue), identity: queue.String(), keys: Keys(d.conn.keys, queue.Identity)}
 		l.shared = sync.OnceValue(func() *batcher {
 			return newBatcher(d.life, func(b *batch) error { return d.sendJobs(d.life, l, b) })
 		})

@@ -43,7 +43,7 @@ const (
 func jobStream(identity schema.Identity) string { return "PICKET_JOBS_" + identity.String() }
 
 func jobSubject(queue schema.Queue) string {
-	return jobPrefix + queue.Identity.String() + "." + token(queue.Name)
+	return jobPrefix + queue.String() + "." + token(queue.Name)
 }
 
 func replySubject(worker schema.Identity, dispatcher, kind string) string {

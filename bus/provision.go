@@ -69,7 +69,7 @@ func (c *Conn) Provision(ctx context.Context, layout Layout, sinks []string) err
 func (c *Conn) ProvisionQueues(ctx context.Context, layout Layout, queues ...schema.Queue) error {
 	made := map[schema.Identity]bool{}
 	for _, queue := range queues {
-		config := layout.stream(jobStream(queue.Identity), jobPrefix+queue.Identity.String()+".*", jetstream.WorkQueuePolicy)
+		config := layout.stream(jobStream(queue.Identity), jobPrefix+queue.String()+".*", jetstream.WorkQueuePolicy)
 		config.Storage, config.AllowMsgTTL, config.MaxBytes = jetstream.MemoryStorage, true, cmp.Or(layout.JobBytes, 256<<20)
 		config.MaxConsumers = 10_000
 		if !made[queue.Identity] {

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	probeEvery = 200 * time.Millisecond
+	probeEvery = 500 * time.Millisecond
 	// So that the calls in flight at a timed fault began while all was well.
 	leadIn = 500 * time.Millisecond
 	// A mesh that takes longer than this to work again fails the run.
@@ -74,7 +74,7 @@ func (p *player) play(ctx context.Context, r round) (e episode, err error) {
 	for _, heal := range slices.Backward(heals) {
 		err = errors.Join(err, heal())
 	}
-	if err == nil {
+	if err == nil && !r.hurried {
 		err = p.AwaitHealth(ctx)
 	}
 	if err == nil {

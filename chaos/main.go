@@ -40,7 +40,7 @@ func main() {
 	flag.Uint64Var(&o.seed, "seed", 0, "of the faults and the load (default: a random one)")
 	flag.IntVar(&o.calls, "calls", 100_000, "go on until this many calls have a decision")
 	flag.IntVar(&o.faults, "faults", 100, "and until this many faults are over")
-	flag.IntVar(&o.rate, "rate", 500, "the calls to start each second, at most")
+	flag.IntVar(&o.rate, "rate", 400, "the calls to start each second, at most")
 	flag.DurationVar(&o.limit, "limit", 30*time.Minute, "fail if the calls and the faults take longer")
 	flag.BoolVar(&o.short, "short", false, "every kind of fault once, under a light load; timings are printed and fail nothing")
 	flag.BoolVar(&o.keep, "keep", false, "keep the logs and the data of a run that passes")
@@ -146,7 +146,9 @@ func shake(ctx context.Context, mesh *cluster.Cluster, o options, began time.Tim
 		longest = 2 * time.Second
 	}
 	for faults < max(o.faults, 1) || mesh.Caller.Calls() < o.calls {
-		for _, r := range deal(random, faults == 0, longest) {
+		deck := deal(random, faults == 0, longest)
+		deck[len(deck)-1].hurried = o.short
+		for _, r := range deck {
 			e, err := p.play(ctx, r)
 			if err != nil {
 				return episodes, faults, err

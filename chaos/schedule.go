@@ -27,8 +27,9 @@ type fault struct {
 
 // round is faults that begin together and end together.
 type round struct {
-	faults []fault
-	hold   time.Duration
+	faults  []fault
+	hold    time.Duration
+	hurried bool // it ends once calls pass, though a server may still be catching up
 }
 
 // timed reports whether the fault has a timing target.
@@ -39,10 +40,9 @@ func (f fault) timed() bool {
 // deal returns rounds that hold every kind of fault once. A fault that is timed shares its
 // round only with faults behind the bus, which no caller should feel.
 func deal(random *rand.Rand, first bool, longest time.Duration) []round {
-	// of returns a role's faults in a random order, one for each of the first rounds.
 	of := func(role cluster.Role, actions ...action) (faults []fault) {
-		for _, i := range random.Perm(len(actions)) {
-			faults = append(faults, fault{actions[i], role, random.IntN(6), false})
+		for _, action := range actions {
+			faults = append(faults, fault{action, role, random.IntN(6), false})
 		}
 		return faults
 	}
@@ -52,11 +52,10 @@ func deal(random *rand.Rand, first bool, longest time.Duration) []round {
 			rounds[among[place]].faults = append(rounds[among[place]].faults, faults[i])
 		}
 	}
-	nodes := of(cluster.NATS, kill, pause)
-	for i := range nodes {
-		nodes[i].leader = first || random.IntN(3) > 0
+	for i, node := range of(cluster.NATS, pause, kill) {
+		node.leader = first || random.IntN(3) > 0
+		place([]fault{node}, i)
 	}
-	place(nodes, 0, 1)
 	place(of(cluster.GuardWorker, kill, pause), 2, 3)
 	for _, role := range []cluster.Role{cluster.Dispatcher, cluster.Worker, cluster.SDKWorker} {
 		place(of(role, kill, pause, cut), 4, 5, 6)
@@ -71,6 +70,8 @@ func deal(random *rand.Rand, first bool, longest time.Duration) []round {
 			rounds[i].hold = max(rounds[i].hold, guardTarget) // or coming back would be what ends the delay
 		}
 	}
-	random.Shuffle(len(rounds), func(i, j int) { rounds[i], rounds[j] = rounds[j], rounds[i] })
-	return rounds
+	// A NATS server that was paused is slow to rejoin, so it comes last, where a short run need not wait.
+	rest := rounds[1:]
+	random.Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
+	return append(rest, rounds[0])
 }

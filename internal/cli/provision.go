@@ -27,7 +27,7 @@ type provisionFlags struct {
 	streamSize, jobSize string
 	ledger              provision.LedgerChange
 	retention           time.Duration
-	printDDL            bool
+	noSave, printDDL    bool
 }
 
 func provisionCommand() *cobra.Command {
@@ -50,6 +50,7 @@ func provisionCommand() *cobra.Command {
 	flags.StringVar(&f.ledger.Cluster, "clickhouse-cluster", "", "replicate the ledger to every server of this ClickHouse cluster")
 	flags.DurationVar(&f.retention, "retention", 0, "how long the ledger keeps a row, such as 2160h; 0 is for ever, as in a new ledger")
 	flags.DurationVar(&f.ledger.Wait, "wait", 2*time.Minute, "how long to wait for a server that is starting or electing a leader")
+	flags.BoolVar(&f.noSave, "no-save", false, "do not write to admin.env, as when it is mounted read-only")
 	flags.BoolVar(&f.printDDL, "print-ddl", false, "print the SQL that makes a new ledger and its roles, and change nothing")
 	return cmd
 }
@@ -99,12 +100,12 @@ func (f *provisionFlags) run(cmd *cobra.Command, _ []string) error {
 }
 
 func (f *provisionFlags) streams(cmd *cobra.Command, source settings.Source) error {
-	remembers := source.File[settings.Seed] != ""
+	remembers := source.File[settings.Seed] != "" && !f.noSave
 	switch {
 	case f.replicas < 1 || f.replicas > 5:
 		return errors.New("give --replicas, from 1 to 5: 3 for a cluster of three")
 	case !remembers && (!cmd.Flags().Changed("stream-size") || !cmd.Flags().Changed("job-size")):
-		return errors.New("with no admin.env to keep them in, give --stream-size and --job-size each time")
+		return errors.New("with --no-save, or no admin.env to keep them in, give --stream-size and --job-size each time")
 	}
 	disk, badDisk := parseSize("--stream-size", f.streamSize)
 	jobs, badJobs := parseSize("--job-size", f.jobSize)
@@ -115,14 +116,22 @@ func (f *provisionFlags) streams(cmd *cobra.Command, source settings.Source) err
 	if err != nil {
 		return reportFaults(cmd, err)
 	}
-	// Kept first, so that a run which is cut short cannot be undone by the next.
-	layout := map[string]string{credentials.Replicas: strconv.Itoa(f.replicas), "PICKET_STREAM_SIZE": f.streamSize, "PICKET_JOB_SIZE": f.jobSize}
-	if remembers {
-		if err := credentials.Remember(program.Data(cmd), layout); err != nil {
-			return err
+	remember := func(values map[string]string) error {
+		if !remembers {
+			return nil
 		}
+		return credentials.Remember(program.Data(cmd), values)
+	}
+	// More replicas are kept first and fewer last, so that after a run which is cut short the next lowers nothing.
+	kept, _ := strconv.Atoi(source.File[credentials.Replicas]) // zero the first time
+	if err := remember(map[string]string{credentials.Replicas: strconv.Itoa(max(kept, f.replicas))}); err != nil {
+		return err
 	}
 	if err := provision.Cluster(cmd.Context(), source, bus.Layout{Replicas: f.replicas, DiskBytes: disk, JobBytes: jobs}, p, f.ledger.Wait); err != nil {
+		return err
+	}
+	err = remember(map[string]string{credentials.Replicas: strconv.Itoa(f.replicas), "PICKET_STREAM_SIZE": f.streamSize, "PICKET_JOB_SIZE": f.jobSize})
+	if err != nil {
 		return err
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "Streams: up to date, with %s, %s on disk for each, and %s of memory for each pool's jobs.\n",

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"math/big"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -51,7 +52,7 @@ func (r *Root) certify(hosts []string) error {
 		authority, err = x509.ParseCertificate(signed)
 	}
 	if err == nil {
-		err = r.writePEM(authorityFile, "CERTIFICATE", signed)
+		err = r.writePEM(authorityFile, "CERTIFICATE", signed, public)
 	}
 	if err != nil || r.isCertified(authority, hosts) {
 		return err
@@ -69,13 +70,13 @@ func (r *Root) certify(hosts []string) error {
 			server.DNSNames = append(server.DNSNames, host)
 		}
 	}
-	public, private, badKey := ed25519.GenerateKey(nil)
-	key, badEncoding := x509.MarshalPKCS8PrivateKey(private)
-	signed, err = x509.CreateCertificate(rand.Reader, server, authority, public, signer)
+	publicKey, privateKey, badKey := ed25519.GenerateKey(nil)
+	key, badEncoding := x509.MarshalPKCS8PrivateKey(privateKey)
+	signed, err = x509.CreateCertificate(rand.Reader, server, authority, publicKey, signer)
 	if err := errors.Join(badKey, badEncoding, err); err != nil {
 		return fmt.Errorf("making the NATS servers' certificate: %w", err)
 	}
-	return errors.Join(r.writePEM(serverKeyFile, "PRIVATE KEY", key), r.writePEM(serverFile, "CERTIFICATE", signed))
+	return errors.Join(r.writePEM(serverKeyFile, "PRIVATE KEY", key, private), r.writePEM(serverFile, "CERTIFICATE", signed, public))
 }
 
 func (r *Root) isCertified(authority *x509.Certificate, hosts []string) bool {
@@ -84,6 +85,6 @@ func (r *Root) isCertified(authority *x509.Certificate, hosts []string) bool {
 		!slices.ContainsFunc(hosts, func(host string) bool { return pair.Leaf.VerifyHostname(host) != nil })
 }
 
-func (r *Root) writePEM(name, kind string, content []byte) error {
-	return writeFile(filepath.Join(ClusterDir(r.data), name), pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content}))
+func (r *Root) writePEM(name, kind string, content []byte, mode os.FileMode) error {
+	return writeFile(filepath.Join(ClusterDir(r.data), name), pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content}), mode)
 }

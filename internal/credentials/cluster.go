@@ -46,7 +46,7 @@ func (r *Root) UseNATS(urls, authority string) error {
 	if err != nil {
 		return err
 	}
-	if authority != "" {
+	if authority != "" && authority != own {
 		r.Values[settings.NATSCA], r.Values[ownAuthority] = authority, ""
 	}
 	if hosts == nil || (r.Values[settings.NATSCA] != "" && r.Values[ownAuthority] == "") {
@@ -73,14 +73,14 @@ func (r *Root) writeCluster(identities []schema.Identity) error {
 		}
 	}
 	users.WriteString("  ]\n}\n")
-	if err := writeFile(filepath.Join(ClusterDir(r.data), "users.conf"), users.Bytes()); err != nil {
+	if err := writeFile(filepath.Join(ClusterDir(r.data), "users.conf"), users.Bytes(), private); err != nil {
 		return err
 	}
 	config := filepath.Join(ClusterDir(r.data), "nats.conf")
 	if _, err := os.Stat(config); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return writeFile(config, deploy.NATSConfig)
+	return writeFile(config, deploy.NATSConfig, public)
 }
 
 func subjects(list []string) []byte {

@@ -163,16 +163,19 @@ func (r *Root) write(role string, values map[string]string) error {
 			fmt.Fprintf(&text, "%s=%s\n", name, value)
 		}
 	}
-	return writeFile(settings.Path(r.data, role), []byte(text.String()))
+	return writeFile(settings.Path(r.data, role), []byte(text.String()), private)
 }
 
-// writeFile replaces a file atomically, with one that only its owner can read.
-func writeFile(path string, content []byte) error {
+// Who may read a file.
+const private, public os.FileMode = 0o600, 0o644
+
+// writeFile replaces a file atomically.
+func writeFile(path string, content []byte, mode os.FileMode) error {
 	if was, err := os.ReadFile(path); err == nil && bytes.Equal(was, content) {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, content, 0o600, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path)))
+	return renameio.WriteFile(path, content, mode, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path)))
 }

@@ -6,9 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/picketmesh/picket/guardrails"
 	"github.com/picketmesh/picket/internal/seal"
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/policy"
@@ -97,11 +94,9 @@ func (r *Root) OldSealsExpire(p *policy.Policy) time.Time {
 func longestCap(p *policy.Policy) (longest time.Duration) {
 	measure := func(guards policy.Guards) {
 		for guard := range guards.All() {
-			var config struct {
-				Window guardrails.Duration `json:"window"`
-			}
-			if guard.Use == "cap" && json.Unmarshal(guard.Definition, &config) == nil {
-				longest = max(longest, time.Duration(config.Window))
+			if guard.Use == "cap" {
+				window, _ := time.ParseDuration(guard.Config.Get("window").Text()) // checked by the load
+				longest = max(longest, window)
 			}
 		}
 	}

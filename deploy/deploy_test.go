@@ -1,0 +1,53 @@
+package deploy_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, patterns ...string) string {
+	t.Helper()
+	var all strings.Builder
+	for _, pattern := range patterns {
+		paths, err := filepath.Glob(pattern)
+		if must(t, err); len(paths) == 0 {
+			t.Fatalf("nothing matches %s", pattern)
+		}
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			if must(t, err); !strings.HasSuffix(path, "_test.go") {
+				all.Write(text)
+			}
+		}
+	}
+	return all.String()
+}
+
+func TestAlertsAndScalingReadMetricsThatExist(t *testing.T) {
+	code := read(t, "../internal/*/*.go")
+	for _, metric := range regexp.MustCompile(`picket_\w+`).FindAllString(read(t, "alerts.yaml", "helm/picket/templates/*"), -1) {
+		if !strings.Contains(code, `"`+metric+`"`) {
+			t.Errorf("no service reports %s", metric)
+		}
+	}
+}
+
+func TestEachDeploymentSetsWhatTheNATSConfigurationReads(t *testing.T) {
+	for _, file := range []string{"compose.yaml", "nats/kubernetes.yaml"} {
+		for _, variable := range regexp.MustCompile(`\$(NATS_\w+)`).FindAllStringSubmatch(read(t, "nats/nats.conf"), -1) {
+			if !strings.Contains(read(t, file), variable[1]) {
+				t.Errorf("%s does not set %s", file, variable[1])
+			}
+		}
+	}
+}

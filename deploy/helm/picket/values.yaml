@@ -1,0 +1,76 @@
+# Built from deploy/Dockerfile, such as registry.example.com/picket:v1.0.0. Required.
+image: ""
+imagePullSecrets: []
+
+policy:
+  # An existing ConfigMap that holds picket.yaml and the files that it names.
+  configMap: picket-policy
+  # For files in folders: [{key: picket.yaml, path: picket.yaml}, {key: refund.json, path: schemas/refund.json}]
+  items: []
+
+# Each role reads an existing Secret that holds only its own file from `picket keys`:
+# PREFIX-dispatcher holds dispatcher.env, and PREFIX-worker.POOL holds worker.POOL.env.
+secretPrefix: picket
+# An existing ConfigMap whose ca.pem signed the NATS servers' certificate.
+natsCAConfigMap: picket-nats-ca
+
+# A hook runs `picket provision` with these before each install and upgrade.
+provision:
+  enabled: true
+  replicas: 3
+  streamSize: 8GiB
+  jobSize: 256MiB
+  # Empty leaves these as the ledger has them. A retention of 0 keeps rows for ever.
+  clickhouseCluster: ""
+  retention: ""
+
+# Any service or pool also takes args, env, envFrom, nodeSelector, tolerations and podAnnotations.
+# graceSeconds must outlast the work in hand.
+dispatcher:
+  replicas: 2
+  graceSeconds: 60
+  # A kubernetes.io/tls Secret, to serve HTTPS. Without one, put TLS in front.
+  tlsSecret: ""
+  resources:
+    requests: {cpu: "1", memory: 512Mi}
+    limits: {memory: 2Gi}
+
+recorder:
+  replicas: 2
+  graceSeconds: 60
+  tlsSecret: ""
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+    limits: {memory: 1Gi}
+
+# A pool takes its role's values, and may override any of them.
+guardworker:
+  pools: {default: {}}
+  replicas: 2 # with autoscaling, the fewest
+  maxReplicas: 16
+  # Messages waiting or in hand for each worker, above which one is added.
+  targetDepth: 8
+  graceSeconds: 30
+  resources:
+    requests: {cpu: 500m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+worker:
+  pools: {default: {}}
+  replicas: 2
+  graceSeconds: 660
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+autoscaling:
+  # Scales guard workers on picket_queue_depth. It needs KEDA, and this Prometheus must
+  # scrape the dispatchers with a namespace label.
+  prometheusURL: ""
+
+# A PodMonitor, for the Prometheus operator.
+podMonitor:
+  enabled: false
+  labels: {}
+  # For a dispatcher or recorder that has a tlsSecret.
+  tlsConfig: {}

@@ -123,10 +123,10 @@ func (f *Feed[T]) Next(ctx context.Context, linger time.Duration, maxBytes int) 
 		want := min(max((maxBytes-size)/(size/max(len(d.messages), 1)+1), 1), step)
 		count, err := take(consumer.FetchNoWait(want))
 		if err != nil || count < want && (time.Until(until) <= 0 || !pause(ctx, time.Until(until))) {
-			break // what is in hand is still good
+			break
 		}
 	}
-	return d, nil
+	return d, nil //nolint:nilerr // what is in hand is still good
 }
 
 // Take returns at most so many of the messages that are waiting now.
@@ -211,8 +211,8 @@ func (d *Delivery[T]) settle(reply func(jetstream.Msg) error) {
 // Position is how far a feed's readers are behind.
 type Position struct {
 	Backlog uint64        // messages that are not acknowledged. A message holds one item or more
-	Held    time.Duration // how long what is in hand has been, at least; zero if nothing is
-	Unread  bool          // there is a backlog, and no reader has come for a while
+	Floor   uint64        // the stream's messages up to this one are all acknowledged
+	Quiet   time.Duration // since a message was last acknowledged
 }
 
 // Position asks the bus, so it covers every reader.
@@ -222,13 +222,10 @@ func (f *Feed[T]) Position(ctx context.Context) (Position, error) {
 		return Position{}, err
 	}
 	info := consumer.CachedInfo()
-	position := Position{Backlog: info.NumPending + uint64(info.NumAckPending)}
-	quiet := info.TimeStamp.Sub(*cmp.Or(info.Delivered.Last, &info.Created))
-	if info.NumAckPending > 0 && info.Delivered.Last != nil {
-		position.Held = quiet
-	}
-	position.Unread = info.NumPending > 0 && info.NumAckPending+info.NumWaiting == 0 && quiet > feedAckWait/2
-	return position, nil
+	return Position{
+		Backlog: info.NumPending + uint64(info.NumAckPending), Floor: info.AckFloor.Stream,
+		Quiet: info.TimeStamp.Sub(*cmp.Or(info.AckFloor.Last, &info.Created)),
+	}, nil
 }
 
 // Backlog returns that of the feed's [Position].

@@ -28,7 +28,7 @@ func sinksCommand() *cobra.Command {
 		Use: "sinks", GroupID: groupAudit, Args: cobra.NoArgs,
 		Short: "Show each sink's lag and parked events",
 		Long: "Joins the bus with the recorder's settings, and shows for each sink of the policy how many batches of\n" +
-			"refusals wait, how long the one in hand has been tried, and how many refusals the sink rejected for good.",
+			"refusals wait, for how long it has taken none, and how many refusals it rejected for good.",
 		Example: "  picket sinks\n  picket sinks test soc\n  picket sinks retry soc",
 	}, func(cmd *cobra.Command, p *policy.Policy, _ []string) error {
 		conn, err := connectAsRecorder(cmd)

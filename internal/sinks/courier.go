@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/picketmesh/picket/bus"
@@ -25,21 +26,32 @@ type courier struct {
 	sink    *policy.Sink
 	metrics sinkMetrics
 	warned  bool // of an error in the sink's when
+
+	trouble atomic.Pointer[error] // of the latest try
+	oldest  atomic.Int64          // the time of the first refusal in hand; zero for none
 }
 
 func newCourier(conn *bus.Conn, sink *policy.Sink, metrics sinkMetrics) *courier {
-	return &courier{conn: conn, sink: sink, metrics: metrics, retrier: retrier{
-		log: slog.With("sink", sink.Name),
-		tried: func(err error) {
-			if noteTrouble(conn, sink.Name, err); err != nil {
-				metrics.errors.Inc()
-			}
-		},
+	c := &courier{conn: conn, sink: sink, metrics: metrics}
+	c.retrier = retrier{log: slog.With("sink", sink.Name), tried: func(err error) {
+		if c.trouble.Store(&err); err != nil {
+			metrics.errors.Inc()
+		}
 	}}
+	c.tried(nil)
+	return c
+}
+
+func (c *courier) lag() time.Duration {
+	if oldest := c.oldest.Load(); oldest != 0 {
+		return max(time.Since(time.UnixMicro(oldest)), 0)
+	}
+	return 0
 }
 
 func (c *courier) run(ctx context.Context, feed *bus.Feed[schema.Refusal]) {
-	defer noteTrouble(c.conn, c.sink.Name, nil)
+	couriers.Store(courierKey{c.conn, c.sink.Name}, c)
+	defer couriers.CompareAndDelete(courierKey{c.conn, c.sink.Name}, c)
 	var to *destination.Destination
 	if c.persist(ctx, func() (err error) {
 		to, err = destination.Open(c.sink.SinkSettings)
@@ -70,9 +82,11 @@ func (c *courier) run(ctx context.Context, feed *bus.Feed[schema.Refusal]) {
 // deliver fails only if ctx ends first.
 func (c *courier) deliver(ctx context.Context, p *parcel) error {
 	defer c.metrics.lag.Set(0)
+	defer c.oldest.Store(0)
 	return c.persist(ctx, func() error {
 		if len(p.requests) > 0 {
-			c.metrics.lag.Set(max(time.Since(time.UnixMicro(p.requests[0][0].Time)).Seconds(), 0))
+			c.oldest.Store(p.requests[0][0].Time)
+			c.metrics.lag.Set(c.lag().Seconds())
 		}
 		before := p.delivered
 		unsent := p.send(ctx)

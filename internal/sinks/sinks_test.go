@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/picketmesh/picket/internal/bustest"
 	"github.com/picketmesh/picket/internal/ledger/ledgertest"
 	"github.com/picketmesh/picket/internal/sinks"
 	"github.com/picketmesh/picket/schema"
@@ -23,6 +24,15 @@ func TestRecordsPassWithNoSinks(t *testing.T) {
 	r.start()
 	r.record(refused("r", 10)...)
 	r.settle()
+}
+
+func TestStatusTellsOfAMissingRecorder(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "log: {type: file, path: out}")
+	r.record(refused("r", 1)...)
+	if got := r.status("log").Problem; got != "no recorder is forwarding refusals" {
+		t.Errorf("got %q", got)
+	}
 }
 
 func TestASinkThatIsDownDelaysNoOtherAndMissesNothing(t *testing.T) {
@@ -39,6 +49,15 @@ func TestASinkThatIsDownDelaysNoOtherAndMissesNothing(t *testing.T) {
 	})
 	for _, name := range []string{"picket_sink_errors_total", "picket_sink_lag_seconds", "picket_sink_backlog_batches"} {
 		r.await(name, func() bool { return metric(metrics, name, "down") > 0 })
+	}
+
+	outside, err := sinks.Statuses(t.Context(), r.bus.Connect(bustest.Recorder), r.policy)
+	r.must(err)
+	if outside[0].LagSeconds < 4 || !strings.Contains(outside[0].Problem, "not taking events") || outside[1].Problem != "" {
+		t.Errorf("another process sees %+v", outside)
+	}
+	if lag := r.status("down").LagSeconds; lag < 4 {
+		t.Errorf("the recorder sees a lag of %d", lag)
 	}
 
 	stop()

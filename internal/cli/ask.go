@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +39,9 @@ func askCommand() *cobra.Command {
 				return err
 			}
 			spec.Task = strings.TrimSpace(strings.ReplaceAll(string(task), "\r\n", "\n"))
+			defer time.AfterFunc(10*time.Second, func() {
+				fmt.Fprintln(cmd.ErrOrStderr(), "Still waiting. An agent or a tool with no `run` in the policy waits for a Go worker to serve it.")
+			}).Stop()
 			if asJSON {
 				return printDecision(cmd)(client.Run(cmd.Context(), spec))
 			}

@@ -45,7 +45,7 @@ type (
 		CallID  string         `json:"tool_use_id,omitzero"`
 		Content jsontext.Value `json:"content,omitzero"`
 		IsError bool           `json:"is_error,omitzero"`
-		Rest    jsontext.Value `json:",embed"`
+		Rest    jsontext.Value `json:",embed"` //nolint:staticcheck // it knows this option by an older name
 	}
 )
 

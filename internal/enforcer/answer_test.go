@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -24,6 +25,8 @@ agents:
   lenient: {guardrails: {verify: true, scope: Orders., on_fail: annotate}, guards: {output: [{use: pii, action: mask}]}}
   typed: {answer: {type: object, properties: {n: {type: integer}}, required: [n]}}
   lead: {delegates: [grounded]}
+  chief: {delegates: [clerk], guardrails: {grounding: tools}}
+  clerk: {tools: [look]}
 `
 
 func (d decided) labelled(want string) decided {
@@ -154,4 +157,38 @@ func TestARunReturnsWhatTheGateDecidedNotWhatItsWorkerSays(t *testing.T) {
 	if refusals != 1 {
 		t.Errorf("one refused answer made %d refusals", refusals)
 	}
+}
+
+func TestDelegatingDoesNotTurnAGuessIntoEvidence(t *testing.T) {
+	r := newRig(t, answering)
+	r.Serve(service.Service{Queue: schema.AgentQueue("", "clerk"), Jobs: func(ctx context.Context, job *schema.Job) schema.Result {
+		flow, _ := r.replica.Authenticate(ctx, job.Token)
+		if strings.Contains(string(job.Input), "Look") {
+			r.call(flow, "look", `{}`)
+		}
+		r.answer(flow, "It was $977.")
+		return succeed("")
+	}})
+	for task, want := range map[string]string{"Guess.": "refused CONTRACT grounding", "Look.": "ok"} {
+		chief := r.open("chief", `{}`)
+		r.call(chief, "clerk", `{"task":"`+task+`"}`).is("ok ran")
+		r.answer(chief, "It was $977.").is(want)
+	}
+}
+
+func TestARunStopsActingWhenItsCallerLeaves(t *testing.T) {
+	r := newRig(t, answering)
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	r.Serve(service.Service{Queue: schema.AgentQueue("", "clerk"), Jobs: func(ctx context.Context, job *schema.Job) schema.Result {
+		for leave(); ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+			if _, err := r.door.Authenticate(ctx, job.Token); err != nil {
+				return schema.Result{Status: schema.Errored, Message: err.Error()}
+			}
+		}
+		return schema.Result{}
+	}})
+	run := spec("clerk", `{}`)
+	run.Task = "Go on for ever."
+	r.decided(r.door.Run(ctx, run)).is("failed ran").says("ended")
 }

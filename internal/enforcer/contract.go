@@ -22,6 +22,8 @@ const (
 	pass      = "pass"
 	fail      = "fail"
 	didNotRun = "did_not_run"
+
+	unverified = "unverified" // as a label, and as the status of a delegate's answer that supports nothing
 )
 
 func (r *review) note(check string, passed bool) {
@@ -63,6 +65,9 @@ func (r *review) verify(ctx context.Context) *stop {
 	}
 	if contract.Verify != policy.VerifyOff {
 		asked = append(asked, checkVerify)
+	}
+	if r.earlierTasks != "" && r.task != "" {
+		r.target.Task = "Earlier requests:\n" + r.earlierTasks + "\n\nThe latest request:\n" + r.task
 	}
 	known := len(r.unsupported)
 	stop := r.guard(ctx, []*policy.Guard{contract.Verifier})
@@ -111,13 +116,13 @@ func (r *review) delivered() *schema.Answered {
 			warning := strings.Join(append([]string{"Warning: this answer is unverified. " + r.reason}, r.unsupported...), "\n- ")
 			answer = jsonv.Text(warning + "\n\n" + answer.Text())
 		}
-		a := r.answered(answer, new(fail), "unverified", r.reason)
+		a := r.answered(answer, new(fail), unverified, r.reason)
 		a.Guardrail.Unsupported = r.unsupported
 		return a
 	case slices.Contains(results, didNotRun):
-		return r.answered(answer, nil, "unverified", "The verifier did not run.")
+		return r.answered(answer, nil, unverified, "The verifier did not run.")
 	case len(results) == 0:
-		return r.answered(answer, nil, "unverified", "This agent has no checks on its answers.")
+		return r.answered(answer, nil, unverified, "This agent has no checks on its answers.")
 	}
 	return r.answered(answer, new(pass), "checked: "+strings.Join(slices.Sorted(maps.Keys(r.checks)), ", "), "")
 }

@@ -34,6 +34,9 @@ func (j *job) keepAsEvidence(ctx context.Context, decision *schema.Decision) {
 		return
 	}
 	entry := schema.JournalEntry{Turn: j.flow.link().Turn, JobID: decision.JobID, Tool: j.record.Tool, Status: string(decision.Outcome)}
+	if j.hearsay && decision.Outcome == schema.OK {
+		entry.Status = unverified
+	}
 	// What a guard refused must not reach a verifier's model by this road.
 	if readsEvidence(j.agent) && !decision.Output.IsZero() {
 		entry.Input, entry.Result = j.target.Input.Raw(), decision.Output.Raw()
@@ -45,9 +48,10 @@ func (j *job) keepAsEvidence(ctx context.Context, decision *schema.Decision) {
 
 // history is a flow's journal, as the answer gate reads it.
 type history struct {
-	task     string // this turn's
-	calls    []schema.ToolCall
-	grounded bool // some call of the flow succeeded
+	task         string // this turn's
+	earlierTasks string
+	calls        []schema.ToolCall
+	grounded     bool // some call of the flow succeeded
 }
 
 // recall reads the journal, and gives the job's target its tasks and evidence.
@@ -82,6 +86,7 @@ func (j *job) recall(ctx context.Context) (h history, err error) {
 	}
 	j.evidence = j.evidence[max(oldest, len(j.evidence)-1<<15):]
 	j.target.Task = strings.Join(tasks, "\n\n")
+	h.earlierTasks = strings.TrimSuffix(strings.TrimSuffix(j.target.Task, h.task), "\n\n")
 	if slices.ContainsFunc(j.agent.Guards.Validation, func(g *policy.Guard) bool { return g.When != nil && g.Reads.Evidence }) {
 		j.target.Evidence, err = schema.Evidence(j.evidence)
 	}

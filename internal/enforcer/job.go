@@ -33,6 +33,7 @@ type job struct {
 	unsupported []string              // what validation guards could not verify
 
 	mutates  bool
+	hearsay  bool           // its output is a delegate's unsupported word
 	holds    []hold         // given back unless the tool starts
 	unspent  []func() error // given back if the call must wait for approval
 	onStart  func() error   // the last word before a job that cannot be repeated starts

@@ -4,13 +4,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"net/http"
+	"slices"
+	"time"
 
 	"github.com/picketmesh/picket/guardrails/shape"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
 	"github.com/picketmesh/picket/scope"
 )
+
+// A run may take minutes, but waits only this long for a worker to take it.
+const pickUpTimeout = 30 * time.Second
+
+var errNotPickedUp = errors.New("no worker took it within 30 s")
 
 var delegateInput = func() *shape.Schema {
 	s, err := shape.Compile(jsonv.MustParse(`{"type":"object","properties":{` +
@@ -62,12 +70,19 @@ func (j *job) callDelegate(ctx context.Context, call schema.CallRequest) *schema
 	}
 	decision := j.run(ctx, child, call.Input.Get("task").Text(), stop)
 	if decision.Outcome == schema.OK {
-		decision.Output = decision.Answer
+		decision.Output, j.hearsay = decision.Answer, !restsOnTools(decision.Answered)
 	} else if decision.Answered != nil {
 		decision.Message = call.Tool + "'s answer was refused, and that is final, so do not ask it again: " + decision.Guardrail.Reason
 	}
 	decision.Answered = nil
 	return decision
+}
+
+// restsOnTools reports whether a delegate's answer may support its parent's. Otherwise
+// delegating would turn a guess into evidence.
+func restsOnTools(answer *schema.Answered) bool {
+	verdict := answer.Guardrail.Verdict
+	return (verdict == nil || *verdict == pass) && slices.ContainsFunc(answer.ToolCalls, func(c schema.ToolCall) bool { return c.Status == schema.OK })
 }
 
 // run takes a flow from its task to its answer, unless the job has been stopped already.
@@ -106,7 +121,16 @@ func (j *job) runAgent(ctx context.Context, flow *Flow, task string) (*schema.De
 		Token: j.tokenOf(flow), Instructions: agent.Instructions,
 	}
 	request.FlowID, request.ParentFlowID, request.Agent, request.Scope = flow.ID(), flow.parentID(), agent.Name, flow.token.Scope
-	result, lost := j.execute(ctx, agent.Queue, request)
+	// An agent that nobody waits for must not go on acting.
+	abandon := func() {
+		if err := j.EndFlow(flow.ID()); err != nil {
+			slog.Warn("could not end the flow of an abandoned run", "flow_id", flow.ID(), "error", err)
+		}
+	}
+	defer context.AfterFunc(ctx, abandon)()
+	waiting, cancel := context.WithTimeoutCause(ctx, pickUpTimeout, errNotPickedUp)
+	defer cancel()
+	result, lost := j.execute(waiting, agent.Queue, request)
 	if !j.record.ToolRan {
 		return nil, lost
 	}
@@ -116,6 +140,7 @@ func (j *job) runAgent(ctx context.Context, flow *Flow, task string) (*schema.De
 	case turn.Final != nil:
 		return turn.Final, nil
 	case lost != nil || err != nil:
+		abandon()
 		return nil, cmp.Or(lost, failed(err))
 	}
 	j.mutates = false // it ended, so nothing is in doubt and nothing is withheld

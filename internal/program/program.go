@@ -43,7 +43,7 @@ func Main(root *cobra.Command) {
 		return
 	}
 	if !errors.Is(err, ErrReported) {
-		fmt.Fprintln(os.Stderr, root.Name()+":", err)
+		fmt.Fprintln(os.Stderr, root.Name()+":", strings.TrimPrefix(err.Error(), "picket: "))
 	}
 	os.Exit(1)
 }

@@ -104,7 +104,7 @@ func TestMistakesHavePositions(t *testing.T) {
 		check("{path: $.answer, op: gte, value: '1'}"):                   "must be of type number",
 		check("{path: $.answer, op: matches, value: '('}"):               "not an RE2 pattern",
 		"{key: k, kind: agent, spec: {agent: support, prompt: Hello}}":   `"expect" is missing`,
-		"- &a {key: k, kind: agent, spec: {agent: suport}}\n- *a":        `the key "k" is already used`,
+		"- &a {key: k, kind: agent, spec: {agent: support}}\n- *a":       `the key "k" is already used`,
 	} {
 		if _, err := Load(shop, []string{write(t, "a.yaml", content)}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngave %v\nwant %q", content, err, want)

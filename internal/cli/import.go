@@ -160,6 +160,7 @@ func settingsOf(pairs []string, separator string) map[string]string {
 func (f *importFlags) printNextSteps(out io.Writer, source *importer.Source, plan *importer.Plan) {
 	fmt.Fprintf(out, "Wrote %s, with %s.\n", plan.File, count(len(plan.Added), "new tool"))
 	if len(plan.Added) == 0 {
+		printSection(out, "Its tools read:", source.Variables)
 		return
 	}
 	steps := []string{"Review " + plan.File + ": its comments point out the fields that likely need a claim."}

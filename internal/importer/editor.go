@@ -113,7 +113,7 @@ func (e *editor) set(keys []string, value *node, lines []string) bool {
 // collect gathers comments, and reports whether there is no anchor that others may rely on.
 func collect(n *yaml.Node, comments *[]string) bool {
 	for line := range strings.Lines(n.HeadComment + "\n" + n.LineComment + "\n" + n.FootComment) {
-		if line = strings.TrimSpace(line); line != "" {
+		if line = strings.TrimSpace(line); line != "" && line != upstreamsClaim {
 			*comments = append(*comments, line)
 		}
 	}

@@ -180,7 +180,7 @@ func TestUpstreamTextStaysText(t *testing.T) {
 		written := strings.Join(source.tools[0].lines(), "\n")
 		got := yamlfile.Parse("", []byte(written), &faults)
 		if len(faults) > 0 || len(got.Items) != 1 || !same(got.Items[0], source.tools[0].entry) ||
-			got.Items[0].Get("input").Get("properties").Get(key).Get("description").Text != value {
+			got.Items[0].Get("input").Get("properties").Get(key).Get("default").Get("0").Text != value {
 			t.Fatalf("%v\n%s", faults, written)
 		}
 	})
@@ -189,7 +189,7 @@ func TestUpstreamTextStaysText(t *testing.T) {
 func TestNameOf(t *testing.T) {
 	for typed, want := range map[string]string{
 		"npx -y @modelcontextprotocol/server-filesystem@1.2 /srv": "filesystem", "uvx mcp-server-git": "git", "./github-mcp-server stdio": "github",
-		"python3 notes.py": "notes", "https://mcp.example.com/mcp": "example", "http://127.0.0.1:9000": "mcp",
+		"node /opt/notes/dist/index.js": "notes", "https://mcp.example.com/mcp": "example", "http://127.0.0.1:9000": "mcp",
 	} {
 		server := schema.MCPServer{Command: strings.Fields(typed)}
 		if strings.HasPrefix(typed, "http") {

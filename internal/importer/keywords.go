@@ -25,6 +25,9 @@ var keywords = slices.Concat(annotations, slices.Collect(maps.Keys(subschemas)),
 // rewrite converts a flattened schema, which it may change.
 func (c *converter) rewrite(s *node, how closing) *node {
 	modernize(s)
+	if description := s.Get("description"); description.Is(jsonv.String) {
+		put(s, "description", tidy(description.Text))
+	}
 	if _, err := regexp.Compile(textOf(s.Get("pattern"))); err != nil {
 		c.note("The pattern %s is not RE2, so it is left out.", quote(textOf(s.Get("pattern"))))
 		put(s, "pattern", nil)

@@ -56,6 +56,7 @@ func fromListing(server string, listed []mcpclient.Tool) *Source {
 
 var (
 	launchers = strings.Fields("npx bunx pnpm dlx uvx uv pipx node deno bun python python3 go docker run exec sh bash env")
+	generic   = strings.Fields("index main server cli dist build bin src")
 	trimmings = regexp.MustCompile(`(@|:|==).*$|\.[a-z]+$|^(mcp[-_])?(server[-_])?|([-_]mcp)?([-_]server)?$`)
 )
 
@@ -68,9 +69,15 @@ func NameOf(server schema.MCPServer) string {
 		}
 	}
 	for _, argument := range server.Command {
-		if base := path.Base(argument); !strings.HasPrefix(argument, "-") && !slices.Contains(launchers, base) {
-			return identifier(trimmings.ReplaceAllString(base, ""), "mcp")
+		if strings.HasPrefix(argument, "-") || slices.Contains(launchers, path.Base(argument)) {
+			continue
 		}
+		for _, part := range slices.Backward(strings.Split(argument, "/")) {
+			if name := identifier(trimmings.ReplaceAllString(part, ""), ""); name != "" && !slices.Contains(generic, name) {
+				return name
+			}
+		}
+		break
 	}
 	return "mcp"
 }

@@ -88,7 +88,7 @@ func (a *api) operation(o *operation) {
 func (a *api) variable(suffix, meaning string) string {
 	if a.variables[meaning] == "" {
 		name := strings.ToUpper(strings.ReplaceAll(identifier(a.Name, "api"), "-", "_")) + "_" + suffix
-		if name[0] <= '9' {
+		if name[0] <= '9' || strings.HasPrefix(name, "PICKET_") {
 			name = "API_" + name
 		}
 		name = unique(name, func(name string) bool {

@@ -131,14 +131,11 @@ func (o *operation) parameter(p *node) {
 	}
 	s := pair("type", text("string"))
 	if hasType(flat, "array") && (in == "path" || isFalse(p.Get("explode"))) {
-		description = strings.TrimSpace(description + " Separate values with commas.")
+		description += " Separate values with commas."
 	} else if p.Get("schema").Is(jsonv.Object) {
 		s = o.convert(p.Get("schema"), closed)
 	}
-	if description != "" {
-		put(s, "description", text(strings.TrimSpace(description)))
-	}
-	o.field(name, s, required)
+	o.field(name, put(s, "description", tidy(description)), required)
 }
 
 func (o *operation) field(name string, s *node, required bool) {

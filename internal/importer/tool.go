@@ -38,9 +38,7 @@ func (s *Source) skip(id string, why error) {
 // add takes a tool whose entry is sure to load, so that one bad tool costs no other.
 func (s *Source) add(t *tool, description string, readOnly bool, input, run *node) {
 	t.entry = object()
-	if description = strings.TrimSpace(strings.ReplaceAll(description, "\r\n", "\n")); description != "" {
-		put(t.entry, "description", text(description))
-	}
+	put(t.entry, "description", tidy(description))
 	put(put(put(t.entry, "read_only", boolean(readOnly)), "input", input), "run", run)
 	var faults yamlfile.Faults
 	written := "tools:\n" + strings.Join(indent(block("tool", t.entry), 2), "\n")
@@ -55,6 +53,19 @@ func (s *Source) add(t *tool, description string, readOnly bool, input, run *nod
 	}
 }
 
+var lineEnd = regexp.MustCompile(`[ \t\r]*\n`)
+
+// tidy returns a description without the white space that would keep it from being written
+// as a paragraph, or nil if it is blank.
+func tidy(description string) *node {
+	if description = strings.TrimSpace(lineEnd.ReplaceAllString(description, "\n")); description == "" {
+		return nil
+	}
+	return text(description)
+}
+
+const upstreamsClaim = "# the upstream's own claim: check it"
+
 // lines returns the tool's entry, with what its reviewer should know as comments.
 func (t *tool) lines() []string {
 	lines := []string{"", quote(t.name) + ":"}
@@ -64,7 +75,7 @@ func (t *tool) lines() []string {
 	for _, member := range t.entry.Items {
 		own := indent(block(member.Key.Text, member), 2)
 		if member.Key.Text == "read_only" && isTrue(member) {
-			own[0] += " # the upstream's own claim: check it"
+			own[0] += " " + upstreamsClaim
 		}
 		lines = append(lines, own...)
 	}
@@ -100,7 +111,7 @@ var fieldKinds = []struct {
 	advice string
 }{
 	{regexp.MustCompile(`(^|_)(url|uri|href|link|endpoint|webhook)s?$`), "URLs, which likely need the url guard or a claim"},
-	{regexp.MustCompile(`(^|_)(path|file|filename|dir|directory|directories|folder|source|destination|cwd)s?$`), "Paths, which likely need a claim on an axis with match: path"},
+	{regexp.MustCompile(`(^|_)(path|file|filename|dir|directory|directories|folder|source|destination|cwd)s?$`), "Paths, which likely need a claim on a path axis"},
 	{regexp.MustCompile(`(^|_)(query|queries|q|sql|search|filter|jql|cql)s?$`), "Queries, which can reach past any claim and likely need a rule"},
 	{regexp.MustCompile(`(^|_)(id|uuid|owner|repo|repository|org|organization|tenant|account|customer|project|workspace|user|username|login|email|channel|bucket|number|slug)s?$`), "Ids, which likely need a claim"},
 }

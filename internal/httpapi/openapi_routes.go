@@ -1,0 +1,101 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"github.com/picketmesh/picket/schema"
+)
+
+// manual is what the OpenAPI document says of a route, beyond its pattern and its keys.
+type manual struct {
+	id, summary    string
+	request, reply any              // a value of each body's type; nil for none
+	status         int              // of success, if not 200
+	stops          []schema.Outcome // the decisions that it can give besides
+	problems       []int            // statuses besides those that any route can give
+	parameter      keywords
+}
+
+var (
+	flowStops = []schema.Outcome{schema.Refused, schema.Pending, schema.Failed}
+	callStops = []schema.Outcome{schema.Refused, schema.Pending, schema.ToolError, schema.Failed, schema.Unknown}
+)
+
+// manuals has an entry for each route, by its pattern.
+var manuals = map[string]manual{
+	"POST /v1/flows": {
+		id: "openFlow", summary: "Open a flow or, with a flow token, a child flow for one of its delegates",
+		request: schema.FlowSpec{}, reply: schema.Opened{}, status: http.StatusCreated, stops: flowStops,
+	},
+	"POST /v1/turns": {
+		id: "nextTurn", summary: "Start a flow's next turn, which has its own budget and corrections",
+		request: schema.TurnRequest{}, reply: schema.Opened{}, stops: flowStops,
+	},
+	"DELETE /v1/flows/{id}": {
+		id: "endFlow", summary: "End a flow and its children",
+		reply: struct{}{}, parameter: parameter("path", "id", "The flow's id."),
+	},
+	"DELETE /v1/flows": {
+		id: "endPrincipalFlows", summary: "End every flow of a principal",
+		reply: struct{}{}, parameter: parameter("query", "principal", "Whose flows to end."),
+	},
+	"GET /v1/tools": {id: "listTools", summary: "List the tools and delegates that the flow may call", reply: schema.Offers{}},
+	"POST /v1/calls": {
+		id: "call", summary: "Judge a call, run its tool or delegate, and judge the result",
+		request: schema.CallRequest{}, reply: schema.Decision{}, stops: callStops, problems: []int{http.StatusConflict},
+		parameter: parameter("header", "Idempotency-Key", "Makes a repeat of the call, in the same flow, return the first one's outcome."),
+	},
+	"POST /v1/checks": {
+		id: "check", summary: "Judge the input or the output of a tool that the caller runs, or a prompt",
+		request: schema.CheckRequest{}, reply: schema.Decision{}, stops: []schema.Outcome{schema.Refused, schema.Pending, schema.ToolError, schema.Failed},
+	},
+	"POST /v1/answers": {
+		id: "answer", summary: "Submit a draft, and get the answer to deliver",
+		request: schema.AnswerRequest{}, reply: schema.Decision{}, stops: []schema.Outcome{schema.Refused, schema.Correct, schema.Failed},
+	},
+	"POST /v1/runs": {
+		id: "run", summary: "Open a flow and run its agent on the task. The only flow token that it takes is a judge's",
+		request: schema.FlowSpec{}, reply: schema.Decision{}, stops: []schema.Outcome{schema.Refused, schema.Pending, schema.Failed, schema.Unknown},
+	},
+	"GET /v1/approvals": {id: "listApprovals", summary: "List the calls that wait for approval", reply: schema.Approvals{}},
+	"POST /v1/approvals/{id}": {
+		id: "decideApproval", summary: "Approve or deny a call that waits",
+		request: schema.ApprovalRequest{}, reply: schema.Approval{}, parameter: parameter("path", "id", "The approval's id."),
+		problems: []int{http.StatusForbidden, http.StatusNotFound, http.StatusConflict},
+	},
+	"GET /v1/workers": {id: "listWorkers", summary: "List the live workers", reply: schema.Workers{}},
+}
+
+func parameter(in, name, description string) keywords {
+	return keywords{"in": in, "name": name, "description": description, "required": in != "header", "schema": keywords{"type": "string"}}
+}
+
+// mcpOperation leaves the messages to MCP's own specification.
+func mcpOperation() keywords {
+	return keywords{
+		"operationId": "mcp", "summary": "The flow's tools as a stateless MCP server, over streamable HTTP",
+		"requestBody": keywords{"required": true, "content": asJSON(keywords{"type": "object", "description": "A JSON-RPC message."})},
+		"responses": keywords{
+			"200":     keywords{"description": "A JSON-RPC response. A refusal is a result with isError.", "content": asJSON(keywords{"type": "object"})},
+			"202":     keywords{"description": "A notification was taken."},
+			"default": keywords{"description": "The request was turned away, by the dispatcher or as MCP specifies."},
+		},
+	}
+}
+
+// openPaths are the dispatcher's routes that take no key.
+func openPaths() map[string]keywords {
+	get := func(id, summary, media string) keywords {
+		responses := keywords{"200": keywords{"description": "OK", "content": keywords{media: keywords{}}}}
+		if id == "ready" {
+			responses["503"] = keywords{"description": "Not ready.", "content": keywords{media: keywords{}}}
+		}
+		return keywords{"get": keywords{"operationId": id, "summary": summary, "security": []keywords{}, "responses": responses}}
+	}
+	return map[string]keywords{
+		"/healthz":      get("health", "Whether the process is alive", "text/plain"),
+		"/readyz":       get("ready", "Whether the dispatcher has its policy and the bus", "text/plain"),
+		"/metrics":      get("metrics", "Metrics, for Prometheus", "text/plain"),
+		"/openapi.json": get("describe", "This document", "application/json"),
+	}
+}

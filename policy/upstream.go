@@ -42,6 +42,16 @@ func (l *loader) httpTool(tool *Tool, run schema.HTTPTool, n *node) *schema.HTTP
 		l.faults.Add(n.At("method"), "unknown method %q; %s", run.Method, yamlfile.Suggest(run.Method, methods, ""))
 	}
 	l.checkHeaders(run.Headers, n)
+	if run.Body != "" && run.BodyFields != nil {
+		l.faults.Add(n.At("body_fields"), "body and body_fields both say what the body is; keep one")
+	}
+	for key, fields := range map[string][]string{"body": {run.Body}, "body_fields": run.BodyFields} {
+		for _, field := range fields {
+			if field != "" {
+				l.checkField(n.At(key), key, jsonv.Path{{Key: field}}, "tool "+tool.Name, tool.Input)
+			}
+		}
+	}
 	parts := urlParts.FindStringSubmatch(specimen(run.URL, "http"))
 	if parts != nil && strings.ContainsAny(parts[1]+parts[3], "{}") {
 		l.faults.Add(n.At("url"), "a {field} may stand only in the URL's path, so that an input cannot choose the host; other fields go to the query or the body")

@@ -36,10 +36,7 @@ func newRequest(ctx context.Context, tool *schema.HTTPTool, job *schema.Job) (*h
 		return nil, err
 	}
 	method := cmp.Or(tool.Method, http.MethodPost)
-	content, placed, err := bodyOf(tool, method, input)
-	if err != nil {
-		return nil, err
-	}
+	content, placed := bodyOf(tool, method, input)
 	var body io.Reader
 	if content != nil {
 		body = bytes.NewReader(content)
@@ -75,12 +72,10 @@ func newRequest(ctx context.Context, tool *schema.HTTPTool, job *schema.Job) (*h
 
 // bodyOf returns a request's body, if it has one, and the fields that are in it. Those are
 // nil if the body is the whole input.
-func bodyOf(tool *schema.HTTPTool, method string, input jsonv.Value) (body []byte, fields []string, err error) {
+func bodyOf(tool *schema.HTTPTool, method string, input jsonv.Value) (body []byte, fields []string) {
 	switch {
-	case tool.Body != "" && tool.BodyFields != nil:
-		return nil, nil, errors.New("it has both body and body_fields")
 	case tool.Body != "":
-		return input.Get(tool.Body).Raw(), []string{tool.Body}, nil
+		return input.Get(tool.Body).Raw(), []string{tool.Body}
 	case len(tool.BodyFields) > 0:
 		var members [][]byte
 		for key, member := range input.Members() {
@@ -88,11 +83,11 @@ func bodyOf(tool *schema.HTTPTool, method string, input jsonv.Value) (body []byt
 				members = append(members, slices.Concat(key.Raw(), []byte(":"), member.Raw()))
 			}
 		}
-		return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), tool.BodyFields, nil
+		return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), tool.BodyFields
 	case tool.BodyFields != nil, method == http.MethodGet, method == http.MethodHead, method == http.MethodDelete:
-		return nil, []string{}, nil
+		return nil, []string{}
 	}
-	return input.Raw(), nil, nil
+	return input.Raw(), nil
 }
 
 // addQuery repeats a key for each element of a list, and leaves out nulls.

@@ -63,6 +63,7 @@ type exchange struct {
 // Mount adds the API's routes to a mux.
 func Mount(mux *http.ServeMux, config Config) {
 	a := &api{config, newLimiter(config.MaxInFlight)}
+	mux.HandleFunc("GET /openapi.json", serveOpenAPI)
 	for _, route := range a.routes() {
 		mux.Handle(route.pattern, a.handler(route))
 	}

@@ -21,8 +21,8 @@ import (
 
 type keywords = typeschema.Keywords
 
-// ServeOpenAPI answers with the API's OpenAPI 3.1 document. It takes no key, and says nothing of the policy.
-func ServeOpenAPI(w http.ResponseWriter, _ *http.Request) {
+// serveOpenAPI answers with the API's OpenAPI 3.1 document. It takes no key, and says nothing of the policy.
+func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 	w.Header()["Content-Type"] = jsonType
 	_, _ = w.Write(openAPI()) // the caller has gone
 }

@@ -81,7 +81,7 @@ func newAudit(t *testing.T) *audit {
 	Mount(a.mux, Config{Enforcer: door, Keys: keys, Workers: func() []schema.WorkerStatus { return []schema.WorkerStatus{{Name: "w"}} }})
 
 	served := httptest.NewRecorder()
-	ServeOpenAPI(served, httptest.NewRequest(http.MethodGet, "/openapi.json", nil))
+	a.mux.ServeHTTP(served, httptest.NewRequest(http.MethodGet, "/openapi.json", nil))
 	a.document = jsonv.MustParse(served.Body.String())
 	// Replies are described as open. Closed, they also show a field that the document lacks.
 	closed := a.document.Any().(keywords)

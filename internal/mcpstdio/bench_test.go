@@ -62,6 +62,7 @@ func BenchmarkAddedLatency(b *testing.B) {
 			name string
 			call func()
 		}{
+			{"calls", func() { post("/v1/calls", `{"tool":"`+tool+`","input":`+input+"}") }},
 			{"http", func() { post("/mcp", call(tool, input)) }},
 			{"stdio", func() { relayed.expect(call(tool, input), ran) }},
 		} {

@@ -23,6 +23,8 @@ import (
 
 var shots = flag.String("shots", "", "a folder for a screenshot of each page, in each theme and width")
 
+const patience = 45 * time.Second
+
 // tab is a page in Chromium. Anything in its console fails the test, as a breach of the CSP would be.
 type tab struct {
 	t   *testing.T
@@ -37,11 +39,10 @@ func openTab(t *testing.T, url string) *tab {
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Minute)
-	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	var listening sync.WaitGroup
-	t.Cleanup(func() { closeTab(); stopBrowser(); cancel(); listening.Wait() })
+	t.Cleanup(func() { closeTab(); stopBrowser(); listening.Wait() })
 	messages := chromedp.Console(ctx)
 	listening.Go(func() {
 		for message, err := range messages {
@@ -55,7 +56,9 @@ func openTab(t *testing.T, url string) *tab {
 
 func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	check(b.t, chromedp.Do(b.ctx, steps...))
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	check(b.t, chromedp.Do(ctx, steps...))
 }
 
 func (b *tab) visit(path string) { b.do(chromedp.Navigate(b.url + path)) }
@@ -63,14 +66,16 @@ func (b *tab) visit(path string) { b.do(chromedp.Navigate(b.url + path)) }
 // follow takes steps that lead to another page, and waits for it.
 func (b *tab) follow(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	_, err := chromedp.RunResponse(b.ctx, steps...)
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	_, err := chromedp.RunResponse(ctx, steps...)
 	check(b.t, err)
 }
 
 // until waits for an expression to be true, through any change of page.
 func (b *tab) until(expression string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
 		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState === 'complete' && Boolean("+expression+")"))
 		if holds {
 			return
@@ -98,7 +103,7 @@ func (b *tab) inspect(name string) {
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.theme}},
 		})
 		check(b.t, err)
-		b.do(chromedp.EmulateViewport(look.width, 1020))
+		b.do(chromedp.EmulateViewport(look.width, 1100))
 		if *shots != "" {
 			image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 			check(b.t, err)
@@ -108,7 +113,9 @@ func (b *tab) inspect(name string) {
 	}
 }
 
-func click(selector string) chromedp.Action[chromedp.Void] { return chromedp.Click(chromedp.CSS(selector)) }
+func click(selector string) chromedp.Action[chromedp.Void] {
+	return chromedp.Click(chromedp.CSS(selector))
+}
 
 func TestOutsideBrowser(t *testing.T) {
 	s := startShop(t)
@@ -178,7 +185,8 @@ func TestOutsideBrowser(t *testing.T) {
 	b.follow(chromedp.SendKeys(chromedp.CSS("textarea"), "SELECT 6 * 7000"), chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(kb.ModifierCtrl)))
 	b.shows("42000")
 
-	b.follow(chromedp.KeyEvent("/"), chromedp.KeyEvent(told.flow.ID+kb.Enter))
+	b.do(chromedp.KeyEvent("/"), chromedp.SetValue(chromedp.CSS("#find:focus"), told.flow.ID))
+	b.follow(chromedp.KeyEvent(kb.Enter))
 	b.do(click("#end"))
 	b.inspect("ending")
 	b.follow(click("#ending .solid"))

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"net/url"
 	"slices"
 	"time"
@@ -27,7 +28,7 @@ type flow struct {
 }
 
 // Expired says only that: the ledger does not know whether a flow was ended sooner.
-func (f flow) Expired() bool { return time.Now().After(f.ExpiresAt) }
+func (f flow) Expired() bool { return !f.ExpiresAt.IsZero() && time.Now().After(f.ExpiresAt) }
 
 // branch is a flow with its jobs and delegations, in the order that they began.
 type branch struct {
@@ -48,22 +49,37 @@ type flowPage struct {
 	Tree                 *branch
 	Flows, Jobs, Refused int64
 	Clipped              bool
+	Err                  error
 }
 
 // mostSteps is how many of a tree's latest jobs, and of its first flows, are shown.
 const mostSteps = 1000
 
+// flow offers to end a flow even if the ledger cannot show it, since that takes only the dispatcher.
 func (c *Console) flow(v *visit) (view, error) {
-	chosen, err := selectRow[flow](v.Context(), c, "SELECT * FROM flows WHERE flow_id = ?", v.PathValue("id"))
+	id := v.PathValue("id")
+	if _, ok := schema.ParseID(id); !ok {
+		return noPage(v)
+	}
+	page, err := c.flowTree(v.Context(), id)
+	status := http.StatusOK
+	if err != nil {
+		page, status = flowPage{flow: flow{ID: id}, Err: err}, explain(err).status
+	}
+	return view{template: "flow", status: status, Title: "Flow", Section: "flows", Data: page}, nil
+}
+
+func (c *Console) flowTree(ctx context.Context, id string) (flowPage, error) {
+	chosen, err := selectRow[flow](ctx, c, "SELECT * FROM flows WHERE flow_id = ?", id)
 	if chosen == nil {
-		return view{}, cmp.Or(err, notRecorded("flow"))
+		return flowPage{}, cmp.Or(err, notRecorded("flow"))
 	}
 	var flows []flow
 	var jobs []job
 	// Nothing in a tree is older than its root, but for the difference between clocks.
 	root, _ := schema.ParseID(chosen.RootID)
 	first := schema.FirstID(root.Time().Add(-time.Minute)).String()
-	group, ctx := errgroup.WithContext(v.Context())
+	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		flows, err = selectRows[flow](ctx, c, "SELECT * FROM flows WHERE flow_id >= ? AND root_flow_id = ? ORDER BY ts LIMIT ?",
 			first, chosen.RootID, mostSteps)
@@ -75,7 +91,7 @@ func (c *Console) flow(v *visit) (view, error) {
 		return err
 	})
 	if err := group.Wait(); err != nil {
-		return view{}, err
+		return flowPage{}, err
 	}
 	page := flowPage{
 		flow: *chosen, Tree: treeOf(*chosen, flows, jobs), Flows: int64(len(flows)), Jobs: int64(len(jobs)),
@@ -86,7 +102,7 @@ func (c *Console) flow(v *visit) (view, error) {
 			page.Refused++
 		}
 	}
-	return view{template: "flow", Title: "Flow of " + chosen.Agent.String(), Section: "flows", Data: page}, nil
+	return page, nil
 }
 
 // treeOf returns the highest of chosen's ancestors that the ledger still has.

@@ -138,10 +138,12 @@ func (c *Console) find(v *visit) (view, error) {
 	words := strings.TrimSpace(v.FormValue("q"))
 	id, _, _ := strings.Cut(words, ".")
 	if _, isID := schema.ParseID(id); isID {
-		for _, kind := range []string{"job", "flow"} {
-			if row, err := selectRow[struct{}](v.Context(), c, "SELECT 1 FROM "+kind+"s WHERE "+kind+"_id = ?", id); row != nil || err != nil {
-				return view{redirect: "/" + kind + "s/" + id}, err
-			}
+		if row, _ := selectRow[struct{}](v.Context(), c, "SELECT 1 FROM jobs WHERE job_id = ?", id); row != nil {
+			return view{redirect: "/jobs/" + id}, nil
+		}
+		// With the ledger down, a flow's page can still end the flow.
+		if row, err := selectRow[struct{}](v.Context(), c, "SELECT 1 FROM flows WHERE flow_id = ?", id); row != nil || err != nil {
+			return view{redirect: "/flows/" + id}, nil //nolint:nilerr // that page reports it
 		}
 	}
 	return view{redirect: link("/flows", "principal", words)}, nil

@@ -98,7 +98,7 @@ func (s *shop) tell(t *testing.T, principal string) story {
 	told.waiting = decided(t, picket.Pending)(flow.Call(ctx, "refund", refund{"A-1", 300, principal}))
 	told.answered = decided(t, picket.OK)(flow.Answer(ctx, "I refunded 120 for your order."))
 	for _, table := range []string{"jobs", "answers"} {
-		s.api(t).await("POST", "/api/sql", "SELECT job_id FROM "+table, told.answered.JobID)
+		s.api(t).await("POST", "/api/sql", "SELECT max(job_id) FROM "+table, told.answered.JobID)
 	}
 	return told
 }
@@ -225,4 +225,14 @@ func check(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// answering returns the URL of a server that gives one reply to everything.
+func answering(t testing.TB, status int, body string) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(status)
+		fmt.Fprint(w, body)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
 }

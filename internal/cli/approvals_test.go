@@ -1,0 +1,75 @@
+package cli_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/picketmesh/picket"
+	"github.com/picketmesh/picket/internal/cli"
+	"github.com/picketmesh/picket/internal/local"
+	"github.com/picketmesh/picket/internal/settings"
+	"github.com/picketmesh/picket/jsonv"
+	"github.com/picketmesh/picket/pickettest"
+)
+
+func TestApprovals(t *testing.T) {
+	data := filepath.Join(t.TempDir(), "data")
+	t.Setenv(settings.Data, data)
+	mesh, err := local.Start(t.Context(), local.Config{
+		Policy: pickettest.Policy(t, "version: 1\ntools: {pay: {guards: {auth: [{use: approval, approvers: [admin]}]}}}\nagents: {clerk: {tools: [pay]}}\n"),
+		Data:   data, Listen: "127.0.0.1:0", Console: "127.0.0.1:0", Without: []string{local.ClickHouse, local.Recorder, local.Worker}, Progress: os.Stderr,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer mesh.Stop()
+	config, err := picket.LoadConfig(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	flow, err := picket.NewClient(config).Open(t.Context(), picket.FlowSpec{Agent: "clerk", Principal: "u1\u202e"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	pay := func() picket.Decision {
+		decision, err := flow.Check(t.Context(), "pay", jsonv.MustParse(`{"amount": 12345678901234567890.10, "note": "\u001b[2J`+"\u009b\u200b"+`"}`))
+		if stopped, ok := errors.AsType[*picket.Error](err); ok {
+			return stopped.Decision
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		return *decision
+	}
+	approvals := func(args ...string) string {
+		var out strings.Builder
+		root := cli.New()
+		root.PersistentFlags().String("data", data, "") // as program.Main adds it
+		root.SetArgs(append([]string{"approvals"}, args...))
+		root.SetOut(&out)
+		root.SetErr(&out)
+		_ = root.ExecuteContext(t.Context()) // an error is in the output
+		return out.String()
+	}
+	expect := func(got string, wants ...string) {
+		t.Helper()
+		for _, want := range wants {
+			if !strings.Contains(got, want) {
+				t.Fatalf("no %q in:\n%s", want, got)
+			}
+		}
+	}
+
+	expect(approvals(), "No call waits")
+	id := pay().ApprovalID
+	for _, list := range []string{approvals(), approvals("--json")} {
+		expect(list, id, `u1\u202e`, `"amount": 12345678901234567890.10`, `"note": "\u001b[2J\u009b\u200b"`)
+	}
+	expect(approvals("approve", id), "Approved")
+	expect(string(pay().Outcome), "ok")
+	expect(approvals("approve", id), "no such approval")
+	expect(approvals("deny", pay().ApprovalID), "Denied")
+	expect(string(pay().Outcome), "refused")
+}

@@ -44,7 +44,7 @@ type latency struct {
 }
 
 // latencyJobs bounds the one query that reads several rows for each job.
-const latencyJobs = 500_000
+const latencyJobs = 250_000
 
 func (c *Console) overview(v *visit) (view, error) {
 	page := overviewPage{Periods: periods}
@@ -81,13 +81,17 @@ func (c *Console) activity(ctx context.Context, p period) (a activity, err error
 			Kind schema.JobKind `json:"kind"`
 		}
 		rows, err := selectRows[outcome](ctx, c, `SELECT intDiv(toUInt32(ts) - ?, ?) AS step, kind, outcome AS tone, count() AS n
-			FROM jobs WHERE ts >= toDateTime(?) GROUP BY ALL`, from, step, from)
+			FROM jobs WHERE ts >= toDateTime(?) GROUP BY ALL ORDER BY step DESC`, from, step, from)
 		if err != nil {
 			return err
 		}
 		var calls []point
 		var jobs int64
+		recent := start // as of the step that holds the oldest of the latest jobs
 		for _, row := range rows {
+			if jobs <= latencyJobs && jobs+row.N > latencyJobs {
+				recent, a.LatencyJobs = start.Add(p.step*time.Duration(row.Step)), latencyJobs
+			}
 			if jobs += row.N; row.Kind == schema.KindCall || row.Kind == schema.KindCheck {
 				if row.Tone = tone(row.Tone); row.Tone == "good" {
 					row.Tone = "plain" // the guards let a tool's own error pass too
@@ -97,10 +101,7 @@ func (c *Console) activity(ctx context.Context, p period) (a activity, err error
 		}
 		a.Calls = newChart(p, start, calls, series{Name: "Allowed", Tone: "plain"}, series{Name: "Held", Tone: "waiting"},
 			series{Name: "Refused", Tone: "refused"}, series{Name: "Failed", Tone: "failed"})
-		if jobs > latencyJobs {
-			a.LatencyJobs = latencyJobs
-		}
-		a.Latency, err = c.latency(ctx, start, a.LatencyJobs)
+		a.Latency, err = c.latency(ctx, recent, a.LatencyJobs)
 		return err
 	})
 	group.Go(func() error {
@@ -127,12 +128,14 @@ func (c *Console) activity(ctx context.Context, p period) (a activity, err error
 	return a, err
 }
 
-// latency returns the slowest guards since start, or over the latest jobs if that is not zero.
+// latency returns the slowest guards since start: over only the latest jobs, if that is not zero.
 func (c *Console) latency(ctx context.Context, start time.Time, latest int64) ([]latency, error) {
 	first := &job{ID: schema.FirstID(start).String()}
 	if latest > 0 {
 		var err error
-		if first, err = selectRow[job](ctx, c, "SELECT job_id FROM jobs ORDER BY job_id DESC LIMIT 1 OFFSET ?", latest-1); first == nil {
+		first, err = selectRow[job](ctx, c, `SELECT min(job_id) AS job_id FROM
+			(SELECT job_id FROM jobs WHERE job_id >= ? ORDER BY job_id DESC LIMIT ?)`, first.ID, latest)
+		if err != nil {
 			return nil, err
 		}
 	}

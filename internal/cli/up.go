@@ -40,8 +40,8 @@ func upCommand() *cobra.Command {
 	flags.StringVar(&config.Listen, "listen", "127.0.0.1:7420", "where agents and trusted code connect")
 	flags.StringVar(&config.Console, "console", "127.0.0.1:7421", "where the console is served")
 	flags.StringSliceVar(&config.Without, "without", nil, "parts to leave out: "+strings.Join(local.Parts, ", "))
-	flags.StringVar(&config.ClickHouseURL, "clickhouse-url", "", "use this server's HTTP interface, as a user that may make databases and users")
-	flags.DurationVar(&config.Retention, "retention", 0, "how long the ledger keeps a row, such as 2160h (default: for ever)")
+	flags.StringVar(&config.ClickHouseURL, "clickhouse-url", "", "from now on use this server's HTTP interface, as a user that may make databases and users")
+	flags.DurationVar(&config.Retention, "retention", 0, "how long the ledger keeps a row, such as 2160h, from now on (at first: for ever)")
 	_ = cmd.RegisterFlagCompletionFunc("without", cobra.FixedCompletions(local.Parts, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	return cmd
 }

@@ -22,8 +22,8 @@ var (
 	errMisfit = enforcer.Reject(http.StatusBadRequest, "the body does not fit this route")
 )
 
-// body is the request's one strict parse.
-func (x *exchange) body() (jsonv.Value, error) {
+// body is the request's one strict parse. levels is how deep in it an input lies.
+func (x *exchange) body(levels int) (jsonv.Value, error) {
 	var text []byte
 	var err error
 	if x.ContentLength >= 0 {
@@ -35,7 +35,7 @@ func (x *exchange) body() (jsonv.Value, error) {
 	if err != nil {
 		return jsonv.Value{}, enforcer.Reject(http.StatusBadRequest, "the body ended early")
 	}
-	body, err := jsonv.ParseEnvelope(bytes.TrimPrefix(text, []byte("\ufeff")), 1)
+	body, err := jsonv.ParseEnvelope(bytes.TrimPrefix(text, []byte("\ufeff")), levels)
 	if err != nil {
 		return body, enforcer.Reject(http.StatusBadRequest, "%s", err)
 	}
@@ -52,7 +52,7 @@ type (
 
 // fields picks a body apart without copying it or parsing it again.
 func (x *exchange) fields(texts texts, values values) error {
-	body, err := x.body()
+	body, err := x.body(1)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func unknownKey(key string) error {
 }
 
 func decode[T any](x *exchange) (request T, err error) {
-	body, err := x.body()
+	body, err := x.body(1)
 	if err != nil {
 		return request, err
 	}

@@ -38,7 +38,7 @@ func (a *api) mcp() func(*exchange) error {
 			return errOrigin
 		}
 		if x.Method == http.MethodPost {
-			body, err := x.body()
+			body, err := x.body(2)
 			if err != nil {
 				return err
 			}

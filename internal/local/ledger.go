@@ -14,6 +14,9 @@ import (
 	"github.com/picketmesh/picket/internal/settings"
 )
 
+// enginePort is the setting that a folder has while it uses the embedded engine.
+const enginePort = "PICKET_LOCAL_CLICKHOUSE_HTTP_PORT"
+
 func (m *Mesh) startLedger(ctx context.Context) error {
 	if m.root.Values[credentials.Replicas] != "" { // the mesh would give its streams one replica and the default sizes
 		return fmt.Errorf("%s belongs to a cluster that `picket provision` has laid out; name another folder with --data", m.config.Data)
@@ -22,6 +25,10 @@ func (m *Mesh) startLedger(ctx context.Context) error {
 		if err := m.root.UseClickHouse(m.config.ClickHouseURL); err != nil {
 			return err
 		}
+		delete(m.root.Values, enginePort)
+	}
+	// An outside server stays in use, or a forgotten flag would split the ledger in two.
+	if m.root.Values[settings.ClickHouseAdmin] != "" && m.root.Values[enginePort] == "" {
 		return m.provisionLedger(ctx)
 	}
 	if !m.config.has(ClickHouse) {
@@ -61,7 +68,7 @@ func (m *Mesh) engineConfig(ctx context.Context) (engine.Config, error) {
 		return engine.Config{}, err
 	}
 	native, badNative := m.keptPort("PICKET_LOCAL_CLICKHOUSE_PORT")
-	web, badWeb := m.keptPort("PICKET_LOCAL_CLICKHOUSE_HTTP_PORT")
+	web, badWeb := m.keptPort(enginePort)
 	config := engine.Config{
 		Library: library, Dir: filepath.Join(m.config.Data, "clickhouse"), Port: native, HTTPPort: web,
 		AdminPassword: m.root.Password("clickhouse admin"), WriterPassword: m.root.Password(credentials.Writer), ReaderPassword: m.root.Password(credentials.Reader),

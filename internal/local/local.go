@@ -46,7 +46,7 @@ type Config struct {
 	// ClickHouseURL names a server to use in place of the built-in one, with a user that
 	// may make databases and users.
 	ClickHouseURL string
-	Retention     time.Duration // of the ledger; zero keeps everything
+	Retention     time.Duration // of the ledger; zero leaves it as it is
 	Progress      io.Writer     // told of the engine's download
 }
 
@@ -113,7 +113,7 @@ func (m *Mesh) lock() error {
 	if err := os.MkdirAll(m.config.Data, 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(m.config.Data, "lock"))
+	lock := flock.New(lockPath(m.config.Data))
 	if locked, err := lock.TryLock(); err != nil {
 		return err
 	} else if !locked {
@@ -121,6 +121,17 @@ func (m *Mesh) lock() error {
 	}
 	m.onStop(func() { _ = lock.Unlock() })
 	return nil
+}
+
+func lockPath(data string) string { return filepath.Join(data, "lock") }
+
+// Running reports whether a mesh runs on a data folder. Its address would not tell, since
+// another program may have taken that over.
+func Running(data string) bool {
+	lock := flock.New(lockPath(data), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
 }
 
 // listen takes a part's address before anything slow starts, and notes its URL for the other roles.

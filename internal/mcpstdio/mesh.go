@@ -12,14 +12,12 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/gofrs/flock"
 
 	"github.com/picketmesh/picket"
 	"github.com/picketmesh/picket/internal/local"
@@ -134,7 +132,7 @@ func (m *mesh) findOrStart() (*picket.Config, error) {
 	if os.Getenv(settings.URL) != "" || door.URL != "" && !isLoopback(door.URL) {
 		return door, backoff.Permanent(err)
 	}
-	if m.own == nil && !isLocked(m.Mesh.Data) {
+	if m.own == nil && !local.Running(m.Mesh.Data) {
 		if m.own, err = local.Start(m.life, m.Mesh); errors.Is(err, local.ErrRunning) {
 			return nil, err
 		} else if err != nil {
@@ -191,13 +189,4 @@ func (m *mesh) join() error {
 func isLoopback(address string) bool {
 	parsed, err := url.Parse(address)
 	return err == nil && (parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback())
-}
-
-// isLocked reports whether a mesh runs on a folder. Its address would not tell, since another
-// program may have taken that over.
-func isLocked(data string) bool {
-	lock := flock.New(filepath.Join(data, "lock"), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
 }

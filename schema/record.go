@@ -11,6 +11,7 @@ type Record struct {
 	Flow     *FlowRecord     `msg:"flow,omitempty"`
 	Approval *ApprovalRecord `msg:"approval,omitempty"`
 	Rejected *RejectedRecord `msg:"rejected,omitempty"`
+	Ending   *EndingRecord   `msg:"ending,omitempty"`
 }
 
 // FlowRecord is a flow that was opened.
@@ -26,6 +27,14 @@ type FlowRecord struct {
 	ReadOnly      bool   `msg:"read_only,omitempty"`
 	ExpiresAt     int64  `msg:"expires"`
 	PolicyVersion string `msg:"policy"`
+}
+
+// EndingRecord is the end of one flow, or of all that were open for a principal.
+type EndingRecord struct {
+	Time      int64  `msg:"ts"`
+	FlowID    string `msg:"flow,omitempty"`
+	Principal string `msg:"principal,omitempty"`
+	EndedBy   string `msg:"by"` // an operator's name, (host), or (dispatcher) for a run that was abandoned
 }
 
 // JobKind is what a job did.

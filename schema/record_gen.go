@@ -261,6 +261,106 @@ func (z *ApprovalRecord) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *EndingRecord) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// check for omitted fields
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
+	_ = zb0001Mask
+	if z.FlowID == "" {
+		zb0001Len--
+		zb0001Mask |= 0x2
+	}
+	if z.Principal == "" {
+		zb0001Len--
+		zb0001Mask |= 0x4
+	}
+	// variable map header, size zb0001Len
+	o = append(o, 0x80|uint8(zb0001Len))
+
+	// skip if no fields are to be emitted
+	if zb0001Len != 0 {
+		// string "ts"
+		o = append(o, 0xa2, 0x74, 0x73)
+		o = msgp.AppendInt64(o, z.Time)
+		if (zb0001Mask & 0x2) == 0 { // if not omitted
+			// string "flow"
+			o = append(o, 0xa4, 0x66, 0x6c, 0x6f, 0x77)
+			o = msgp.AppendString(o, z.FlowID)
+		}
+		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "principal"
+			o = append(o, 0xa9, 0x70, 0x72, 0x69, 0x6e, 0x63, 0x69, 0x70, 0x61, 0x6c)
+			o = msgp.AppendString(o, z.Principal)
+		}
+		// string "by"
+		o = append(o, 0xa2, 0x62, 0x79)
+		o = msgp.AppendString(o, z.EndedBy)
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *EndingRecord) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadMapHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "ts":
+			z.Time, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Time")
+				return
+			}
+		case "flow":
+			z.FlowID, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "FlowID")
+				return
+			}
+		case "principal":
+			z.Principal, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Principal")
+				return
+			}
+		case "by":
+			z.EndedBy, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "EndedBy")
+				return
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *EndingRecord) Msgsize() (s int) {
+	s = 1 + 3 + msgp.Int64Size + 5 + msgp.StringPrefixSize + len(z.FlowID) + 10 + msgp.StringPrefixSize + len(z.Principal) + 3 + msgp.StringPrefixSize + len(z.EndedBy)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *FlowRecord) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
@@ -1051,8 +1151,8 @@ func (z *JobRecord) Msgsize() (s int) {
 func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// check for omitted fields
-	zb0001Len := uint32(4)
-	var zb0001Mask uint8 /* 4 bits */
+	zb0001Len := uint32(5)
+	var zb0001Mask uint8 /* 5 bits */
 	_ = zb0001Mask
 	if z.Job == nil {
 		zb0001Len--
@@ -1069,6 +1169,10 @@ func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.Rejected == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8
+	}
+	if z.Ending == nil {
+		zb0001Len--
+		zb0001Mask |= 0x10
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -1123,6 +1227,19 @@ func (z *Record) MarshalMsg(b []byte) (o []byte, err error) {
 				o, err = z.Rejected.MarshalMsg(o)
 				if err != nil {
 					err = msgp.WrapError(err, "Rejected")
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
+			// string "ending"
+			o = append(o, 0xa6, 0x65, 0x6e, 0x64, 0x69, 0x6e, 0x67)
+			if z.Ending == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o, err = z.Ending.MarshalMsg(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Ending")
 					return
 				}
 			}
@@ -1217,6 +1334,23 @@ func (z *Record) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
+		case "ending":
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Ending = nil
+			} else {
+				if z.Ending == nil {
+					z.Ending = new(EndingRecord)
+				}
+				bts, err = z.Ending.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Ending")
+					return
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1254,6 +1388,12 @@ func (z *Record) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += z.Rejected.Msgsize()
+	}
+	s += 7
+	if z.Ending == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Ending.Msgsize()
 	}
 	return
 }

@@ -175,7 +175,7 @@ func (sc *scene) decide(ctx context.Context, name string, approve bool) (*schema
 	if sc.approval == "" {
 		return nil, errors.New("no call has waited for approval")
 	}
-	by := enforcer.Approver(name)
+	by := enforcer.Actor(name)
 	if name == "principal" {
 		by = enforcer.Host
 	}

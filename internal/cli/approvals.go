@@ -9,12 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/picketmesh/picket"
-	"github.com/picketmesh/picket/internal/console/visible"
+	"github.com/picketmesh/picket/internal/printable"
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/schema"
 )
-
-func init() { commands = append(commands, approvalsCommand) }
 
 func approvalsCommand() *cobra.Command {
 	var asJSON bool
@@ -39,7 +37,7 @@ func approvalsCommand() *cobra.Command {
 			}
 			var list strings.Builder
 			if err = printJSON(&list, schema.Approvals{Approvals: waiting}); err == nil {
-				_, err = fmt.Fprint(cmd.OutOrStdout(), visible.Lines(list.String()))
+				_, err = fmt.Fprint(cmd.OutOrStdout(), printable.Lines(list.String()))
 			}
 			return err
 		},
@@ -56,15 +54,15 @@ func describeApprovals(waiting []picket.Approval) string {
 	var blocks []string
 	for _, a := range waiting {
 		var block strings.Builder
-		fmt.Fprintln(&block, visible.Line(a.ID))
+		fmt.Fprintln(&block, printable.Line(a.ID))
 		for _, fact := range [][2]string{
 			{"Tool", a.Tool}, {"Agent", a.Agent}, {"Principal", a.Principal}, {"Flow", a.FlowID}, {"Guard", a.Guard},
 			{"Approvers", strings.Join(a.Approvers, ", ")},
 			{"Requested", a.RequestedAt.UTC().Format(time.RFC3339)}, {"Expires", a.ExpiresAt.UTC().Format(time.RFC3339)},
 		} {
-			fmt.Fprintf(&block, "  %-10s %s\n", fact[0], visible.Line(fact[1]))
+			fmt.Fprintf(&block, "  %-10s %s\n", fact[0], printable.Line(fact[1]))
 		}
-		fmt.Fprintf(&block, "  Input\n    %s\n", strings.ReplaceAll(visible.JSON(a.Input), "\n", "\n    "))
+		fmt.Fprintf(&block, "  Input\n    %s\n", strings.ReplaceAll(printable.JSON(a.Input), "\n", "\n    "))
 		blocks = append(blocks, block.String())
 	}
 	return cmp.Or(strings.Join(blocks, "\n"), "No call waits for approval.\n")

@@ -14,8 +14,6 @@ import (
 	"github.com/picketmesh/picket/internal/settings"
 )
 
-func init() { commands = append(commands, askCommand) }
-
 func askCommand() *cobra.Command {
 	var flags flowFlags
 	var asJSON bool

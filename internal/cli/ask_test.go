@@ -24,7 +24,7 @@ func TestAsk(t *testing.T) {
 		{"--agent a", "\ufeffWhich order?\r\n", "Which order?\n\n[checked: grounding]\n", false},
 		{"--agent a", "It shipped.", "I can't answer that.\n\n[refused by guardrail] The answer does not rest on", true},
 		{"--agent a --json", "It shipped.", `"refused": true`, true},
-		{"--agent b", "One\n\x1b[2Jtwo", "One\n\\x1b[2Jtwo\n\n[unverified]", false},
+		{"--agent b", "One\n\x1b[2Jtwo", "One\n\\u001b[2Jtwo\n\n[unverified]", false},
 		{"--agent a", " ", "", true},
 	} {
 		var out strings.Builder

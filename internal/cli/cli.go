@@ -23,8 +23,6 @@ const (
 	groupAudit  = "audit"
 )
 
-var commands []func() *cobra.Command
-
 // New returns the root command.
 func New() *cobra.Command {
 	root := &cobra.Command{
@@ -40,9 +38,13 @@ func New() *cobra.Command {
 		&cobra.Group{ID: groupAgent, Title: "Act as an agent:"},
 		&cobra.Group{ID: groupAudit, Title: "See what happened:"},
 	)
-	for _, command := range append(commands, upCommand, workerCommand, checkCommand, flowCommand, callCommand, sqlCommand, versionCommand) {
-		root.AddCommand(command())
-	}
+	root.AddCommand(
+		demoCommand(), upCommand(), workerCommand(), keysCommand(), provisionCommand(),
+		initCommand(), importCommand(), checkCommand(), testCommand(),
+		flowCommand(), callCommand(), askCommand(), mcpCommand(),
+		refusalsCommand(), sqlCommand(), approvalsCommand(), sinksCommand(),
+		versionCommand(),
+	)
 	return root
 }
 

@@ -10,8 +10,6 @@ import (
 	"github.com/picketmesh/picket/schema"
 )
 
-func init() { commands = append(commands, demoCommand) }
-
 func demoCommand() *cobra.Command {
 	var config demo.Config
 	var model schema.Model

@@ -21,8 +21,6 @@ import (
 	"github.com/picketmesh/picket/schema"
 )
 
-func init() { commands = append(commands, importCommand) }
-
 type importFlags struct {
 	policy, openAPI, name, prefix string
 	mcp, dryRun                   bool

@@ -12,8 +12,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func init() { commands = append(commands, initCommand) }
-
 //go:embed init.yaml
 var starterPolicy []byte
 

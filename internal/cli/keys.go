@@ -16,8 +16,6 @@ import (
 	"github.com/picketmesh/picket/policy"
 )
 
-func init() { commands = append(commands, keysCommand) }
-
 func keysCommand() *cobra.Command {
 	var path, natsURL, natsCA, clickHouseURL, url, consoleURL string
 	cmd := &cobra.Command{

@@ -16,8 +16,6 @@ import (
 	"github.com/picketmesh/picket/internal/program"
 )
 
-func init() { commands = append(commands, mcpCommand) }
-
 // The token never leaves the process, and a long life lets the flow outlast a laptop's sleep.
 const mcpTTL = 7 * 24 * time.Hour
 

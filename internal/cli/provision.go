@@ -19,8 +19,6 @@ import (
 	"github.com/picketmesh/picket/policy"
 )
 
-func init() { commands = append(commands, provisionCommand) }
-
 type provisionFlags struct {
 	policy              string
 	replicas            int

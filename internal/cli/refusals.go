@@ -11,8 +11,6 @@ import (
 	"github.com/picketmesh/picket/internal/tail"
 )
 
-func init() { commands = append(commands, refusalsCommand) }
-
 func refusalsCommand() *cobra.Command {
 	var (
 		filter         tail.Filter

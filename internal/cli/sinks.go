@@ -20,8 +20,6 @@ import (
 	"github.com/picketmesh/picket/policy"
 )
 
-func init() { commands = append(commands, sinksCommand) }
-
 func sinksCommand() *cobra.Command {
 	var asJSON bool
 	cmd := withSinks(&cobra.Command{

@@ -18,8 +18,6 @@ import (
 	"github.com/picketmesh/picket/internal/sinks"
 )
 
-func init() { commands = append(commands, testCommand) }
-
 type testFlags struct {
 	policy, junit, notify string
 	every                 time.Duration

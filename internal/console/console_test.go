@@ -193,7 +193,7 @@ func testExport(t *testing.T, s *shop, _ story) {
 	for _, row := range rows[1:] {
 		ids[row[1]] = true
 	}
-	if len(rows) != 1+2*jobs || len(ids) != 2*jobs || rows[1][6] != `'@SUM(A1)\u000d\u000ax` {
+	if len(rows) != 1+2*jobs || len(ids) != 2*jobs || rows[1][6] != `'@SUM(A1)\r\nx` {
 		t.Errorf("%d rows with %d ids, the first of which is %q", len(rows), len(ids), rows[1])
 	}
 	older := operator.get("/refusals?agent=bulk").find(`rel="next" href="([^"]+)"`)
@@ -215,6 +215,7 @@ func testActions(t *testing.T, s *shop, told story) {
 	operator.post("/answers/"+told.withheld.JobID+"/confirm", "next", "/jobs/"+told.withheld.JobID).has(200, "Confirmed by admin")
 	operator.post("/flows/"+told.flow.ID+"/end").has(200, "are ended")
 	operator.get("/flows/" + told.flow.ID).lacks("are ended")
+	operator.await("GET", "/flows/"+told.flow.ID, "", "ended by admin")
 	if _, err := told.flow.Tools(t.Context()); err == nil {
 		t.Error("the flow's token still works")
 	}

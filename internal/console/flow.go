@@ -27,7 +27,6 @@ type flow struct {
 	ExpiresAt  time.Time `json:"expires_at"`
 }
 
-// Expired says only that: the ledger does not know whether a flow was ended sooner.
 func (f flow) Expired() bool { return !f.ExpiresAt.IsZero() && time.Now().After(f.ExpiresAt) }
 
 // branch is a flow with its jobs and delegations, in the order that they began.
@@ -49,7 +48,14 @@ type flowPage struct {
 	Tree                 *branch
 	Flows, Jobs, Refused int64
 	Clipped              bool
+	Ending               *ending // nil unless it was ended before it expired
 	Err                  error
+}
+
+// ending is a row of the endings view.
+type ending struct {
+	Time time.Time `json:"ts"`
+	By   text      `json:"ended_by"`
 }
 
 // mostSteps is how many of a tree's latest jobs, and of its first flows, are shown.
@@ -79,7 +85,7 @@ func (c *Console) flowTree(ctx context.Context, id string) (flowPage, error) {
 	// Nothing in a tree is older than its root, but for the difference between clocks.
 	root, _ := schema.ParseID(chosen.RootID)
 	first := schema.FirstID(root.Time().Add(-time.Minute)).String()
-	group, ctx := errgroup.WithContext(ctx)
+	var group errgroup.Group
 	group.Go(func() (err error) {
 		flows, err = selectRows[flow](ctx, c, "SELECT * FROM flows WHERE flow_id >= ? AND root_flow_id = ? ORDER BY ts LIMIT ?",
 			first, chosen.RootID, mostSteps)
@@ -102,7 +108,21 @@ func (c *Console) flowTree(ctx context.Context, id string) (flowPage, error) {
 			page.Refused++
 		}
 	}
-	return page, nil
+	page.Ending, err = c.endingOf(ctx, page.flow, flows)
+	return page, err
+}
+
+// endingOf finds the first end of a flow, of one above it, or of its principal's flows.
+func (c *Console) endingOf(ctx context.Context, chosen flow, tree []flow) (*ending, error) {
+	lineage, root := []string{chosen.ID}, chosen
+	for _, f := range slices.Backward(tree) { // a parent is older than its child
+		if f.ID == root.ParentID {
+			lineage, root = append(lineage, f.ID), f
+		}
+	}
+	return selectRow[ending](ctx, c, `SELECT ts, ended_by FROM endings WHERE (flow_id IN (?) OR principal = ?)
+		AND toUnixTimestamp64Micro(ts) BETWEEN ? AND ? ORDER BY ts LIMIT 1`,
+		lineage, string(chosen.Principal), root.Time.UnixMicro(), chosen.ExpiresAt.UnixMicro())
 }
 
 // treeOf returns the highest of chosen's ancestors that the ledger still has.

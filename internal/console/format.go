@@ -10,23 +10,23 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
-	"github.com/picketmesh/picket/internal/console/visible"
+	"github.com/picketmesh/picket/internal/printable"
 )
 
 // text is users' text. A template prints it with its hidden characters shown.
 type text string
 
-func (t text) String() string { return visible.Line(string(t)) }
+func (t text) String() string { return printable.Line(string(t)) }
 
 // Lines keeps the line breaks.
-func (t text) Lines() string { return visible.Lines(string(t)) }
+func (t text) Lines() string { return printable.Lines(string(t)) }
 
 // Raw is for a link or a form, which must carry the very value.
 func (t text) Raw() string { return string(t) }
 
 var formats = template.FuncMap{
 	"link": link, "segment": url.PathEscape, "count": count, "share": share, "micros": micros, "tone": tone,
-	"line": visible.Line, "json": visible.JSON,
+	"line": printable.Line, "json": printable.JSON,
 	"utc":   func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05") },
 	"iso":   func(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) },
 	"short": func(id string) string { return id[max(len(id)-8, 0):] }, // ids of one time start alike

@@ -24,7 +24,7 @@ func TestLocalPath(t *testing.T) {
 
 func TestInert(t *testing.T) {
 	for cell, want := range map[text]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@A1": "'@A1", " =1": "' =1", "＝1": "'＝1", "\t=1": `\u0009=1`,
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@A1": "'@A1", " =1": "' =1", "＝1": "'＝1", "\t=1": `\t=1`,
 		`a;=1;"+2`: `a;'=1;'"+2`, "customer=C-100": "customer=C-100",
 	} {
 		if got := inert(cell); got != want {

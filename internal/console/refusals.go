@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/picketmesh/picket/internal/console/visible"
+	"github.com/picketmesh/picket/internal/printable"
 	"github.com/picketmesh/picket/schema"
 )
 
@@ -152,4 +152,4 @@ func (c *Console) exportRefusals(v *visit) (view, error) {
 var formula = regexp.MustCompile(`(^|;)([ "]*[-=+@－＝＋＠])`)
 
 // inert returns text that a spreadsheet will not run.
-func inert(t text) string { return formula.ReplaceAllString(visible.Line(string(t)), "$1'$2") }
+func inert(t text) string { return formula.ReplaceAllString(printable.Line(string(t)), "$1'$2") }

@@ -89,13 +89,7 @@ func (j *job) useApproval(guard *policy.Guard, asked *schema.Hold) *stop {
 		"This call has not run: it waits for approval %s. Once that is approved, repeat the call with exactly the same input.", found.ID)}
 }
 
-// Approver is an operator's name, or [Host].
-type Approver string
-
-// Host is trusted code, which relays the decision of a flow's principal.
-const Host Approver = ""
-
-func (by Approver) mayDecide(a *approval) bool {
+func (by Actor) mayDecide(a *approval) bool {
 	if by == Host {
 		return slices.Contains(a.Approvers, byPrincipal)
 	}
@@ -103,7 +97,7 @@ func (by Approver) mayDecide(a *approval) bool {
 }
 
 // Approvals lists the calls that wait, oldest first. The host sees only those it may decide.
-func (e *Enforcer) Approvals(ctx context.Context, by Approver) ([]schema.Approval, error) {
+func (e *Enforcer) Approvals(ctx context.Context, by Actor) ([]schema.Approval, error) {
 	waiting := map[string]schema.Approval{}
 	_, err := e.approvals.Scan(ctx, 0, func(a approval) {
 		if delete(waiting, a.ID); a.live() && a.State == statePending && (by != Host || by.mayDecide(&a)) {
@@ -119,7 +113,7 @@ func (e *Enforcer) Approvals(ctx context.Context, by Approver) ([]schema.Approva
 }
 
 // Decide approves or denies a call that waits. The decision is recorded before it takes effect.
-func (e *Enforcer) Decide(ctx context.Context, id string, by Approver, approve bool) (*schema.Approval, error) {
+func (e *Enforcer) Decide(ctx context.Context, id string, by Actor, approve bool) (*schema.Approval, error) {
 	cell := id[:min(len(id), cellNameLength)]
 	if len(cell) < cellNameLength || strings.Trim(cell, "0123456789abcdef") != "" {
 		return nil, errNoApproval
@@ -160,7 +154,7 @@ func (e *Enforcer) Decide(ctx context.Context, id string, by Approver, approve b
 
 var errNoApproval = Reject(http.StatusNotFound, "there is no such approval, or it has expired or been used")
 
-func (a *approval) refuses(id string, by Approver) error {
+func (a *approval) refuses(id string, by Actor) error {
 	switch {
 	case a.ID != id || !a.live():
 		return errNoApproval

@@ -41,29 +41,35 @@ type ended struct {
 }
 
 // EndFlow ends a flow and its children.
-func (e *Enforcer) EndFlow(flowID string) error {
+func (e *Enforcer) EndFlow(flowID string, by Actor) error {
 	if _, ok := schema.ParseID(flowID); !ok {
 		return badRequest("this is not a flow's id")
 	}
-	return e.end(ending{FlowID: flowID})
+	return e.end(ending{FlowID: flowID}, by)
 }
 
 // EndPrincipal ends every flow that is open for a principal. New ones may be opened.
-func (e *Enforcer) EndPrincipal(principal string) error {
+func (e *Enforcer) EndPrincipal(principal string, by Actor) error {
 	if principal == "" || len(principal) > maxPrincipal {
 		return badRequest("name a flow's id, or a principal with ?principal=")
 	}
-	return e.end(ending{Principal: principal})
+	return e.end(ending{Principal: principal}, by)
 }
 
-func (e *Enforcer) end(what ending) error {
+// end takes effect before it is recorded: a full stream must not keep an agent running.
+func (e *Enforcer) end(what ending, by Actor) error {
 	now := time.Now()
 	what.At = now.UnixMicro()
 	err := e.ended.table.Update(e.cellName(what.FlowID, what.Principal), now.Add(maxTTL), func(cell *ending) { *cell = what })
-	if err == nil {
-		e.ended.add(what)
+	if err != nil {
+		return err
 	}
-	return err
+	e.ended.add(what)
+	record := &schema.EndingRecord{Time: what.At, FlowID: what.FlowID, Principal: what.Principal, EndedBy: string(by)}
+	if err := e.mesh.Record(&schema.Record{Ending: record}); err != nil {
+		return fmt.Errorf("it is ended, but that could not be recorded: %w", err)
+	}
+	return nil
 }
 
 func followEnded(ctx context.Context, table *state.Table[ending]) *ended {

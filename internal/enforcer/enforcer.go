@@ -94,6 +94,15 @@ func (e *Enforcer) cellName(parts ...string) string {
 
 const cellNameLength = 28
 
+// Actor is who decides an approval or ends a flow: an operator's name, or [Host].
+type Actor string
+
+// No operator's name has brackets.
+const (
+	Host       Actor = "(host)" // trusted code, which may relay the decision of a flow's principal
+	dispatcher Actor = "(dispatcher)"
+)
+
 // Rejection is a request that never became a job.
 type Rejection struct {
 	Status  int // as in HTTP

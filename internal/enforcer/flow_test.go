@@ -119,7 +119,7 @@ agents: {a: {tools: [pay], delegates: [a]}}
 `)
 	parent := r.open("a", `{}`)
 	r.guard("slow", func(*schema.GuardJob) schema.GuardReply {
-		r.must(r.replica.EndFlow(parent.ID()))
+		r.must(r.replica.EndFlow(parent.ID(), enforcer.Host))
 		time.Sleep(time.Second) // the time that another replica is allowed
 		return schema.GuardReply{Verdicts: []schema.Verdict{{Ruling: uint8(guardrails.Passed)}}}
 	})
@@ -127,7 +127,10 @@ agents: {a: {tools: [pay], delegates: [a]}}
 	r.ran()
 
 	before, _, _ := r.door.Open(t.Context(), spec("a", `{}`))
-	r.must(r.replica.EndPrincipal("u1"))
+	r.must(r.replica.EndPrincipal("u1", "admin"))
+	if records := r.Records(); records[len(records)-1].Ending.EndedBy != "admin" {
+		t.Errorf("recorded %+v", records[len(records)-1].Ending)
+	}
 	_, err := r.replica.Authenticate(t.Context(), before.Token)
 	r.rejected(http.StatusUnauthorized, err)
 	time.Sleep(time.Millisecond)

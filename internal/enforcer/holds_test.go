@@ -85,7 +85,7 @@ func TestAnApprovalIsGoodOnceForOneFlowAndInput(t *testing.T) {
 	if r.must(err); len(waiting) != 1 || waiting[0].Input.String() != large {
 		t.Errorf("waiting: %+v", waiting)
 	}
-	decide := func(id string, by enforcer.Approver, approve bool) error {
+	decide := func(id string, by enforcer.Actor, approve bool) error {
 		_, err := r.replica.Decide(t.Context(), id, by, approve)
 		return err
 	}

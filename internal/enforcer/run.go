@@ -123,7 +123,7 @@ func (j *job) runAgent(ctx context.Context, flow *Flow, task string) (*schema.De
 	request.FlowID, request.ParentFlowID, request.Agent, request.Scope = flow.ID(), flow.parentID(), agent.Name, flow.token.Scope
 	// An agent that nobody waits for must not go on acting.
 	abandon := func() {
-		if err := j.EndFlow(flow.ID()); err != nil {
+		if err := j.EndFlow(flow.ID(), dispatcher); err != nil {
 			slog.Warn("could not end the flow of an abandoned run", "flow_id", flow.ID(), "error", err)
 		}
 	}

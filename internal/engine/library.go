@@ -38,7 +38,7 @@ var releases = map[string]release{
 const waysOut = `To go on without the download, do one of these:
   - set CHDB_LIB_PATH to your own copy of libchdb.so
   - use your own ClickHouse server: picket up --clickhouse-url URL
-  - run without the ledger: picket up --without recorder`
+  - run without the ledger: picket up --without clickhouse,recorder`
 
 // Library returns the path of the engine's shared library: the one that CHDB_LIB_PATH
 // names, or else the one in the user's cache folder, which it fetches on first use.

@@ -67,7 +67,7 @@ func TestWithoutNPMTheErrorListsTheWaysOut(t *testing.T) {
 	}
 	t.Setenv("CHDB_LIB_PATH", "")
 	_, err := Library(t.Context(), io.Discard)
-	for _, want := range []string{"npm", "CHDB_LIB_PATH", "--clickhouse-url", "--without recorder"} {
+	for _, want := range []string{"npm", "CHDB_LIB_PATH", "--clickhouse-url", "--without clickhouse,recorder"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("no %q in: %v", want, err)
 		}

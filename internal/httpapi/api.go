@@ -2,6 +2,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -54,10 +55,10 @@ func (a access) String() string {
 // exchange is one request from a known caller.
 type exchange struct {
 	*http.Request
-	w        http.ResponseWriter
-	flow     *enforcer.Flow    // nil unless a flow token was given
-	approver enforcer.Approver // otherwise
-	pass     pass
+	w     http.ResponseWriter
+	flow  *enforcer.Flow // nil unless a flow token was given
+	actor enforcer.Actor // otherwise
+	pass  pass
 }
 
 // Mount adds the API's routes to a mux.
@@ -97,7 +98,7 @@ func (a *api) authenticate(x *exchange, allowed access) (err error) {
 	}
 	holder, known := a.Keys.Find(key)
 	if isHost := holder.Operator == ""; known && (isHost && allowed&host != 0 || !isHost && allowed&operator != 0) {
-		x.approver = enforcer.Approver(holder.Operator)
+		x.actor = cmp.Or(enforcer.Actor(holder.Operator), enforcer.Host)
 		return nil
 	}
 	return enforcer.Reject(http.StatusUnauthorized, "this route takes %s, as Authorization: Bearer …", allowed)

@@ -55,10 +55,12 @@ func (a *api) nextTurn(x *exchange) error {
 	return x.opened(http.StatusOK)(a.Enforcer.NextTurn(x.Context(), flow, turn.Task))
 }
 
-func (a *api) endFlow(x *exchange) error { return x.done(a.Enforcer.EndFlow(x.PathValue("id"))) }
+func (a *api) endFlow(x *exchange) error {
+	return x.done(a.Enforcer.EndFlow(x.PathValue("id"), x.actor))
+}
 
 func (a *api) endPrincipal(x *exchange) error {
-	return x.done(a.Enforcer.EndPrincipal(x.URL.Query().Get("principal")))
+	return x.done(a.Enforcer.EndPrincipal(x.URL.Query().Get("principal"), x.actor))
 }
 
 func (a *api) listTools(x *exchange) error {
@@ -124,7 +126,7 @@ func (a *api) run(x *exchange) error {
 }
 
 func (a *api) listApprovals(x *exchange) error {
-	waiting, err := a.Enforcer.Approvals(x.Context(), x.approver)
+	waiting, err := a.Enforcer.Approvals(x.Context(), x.actor)
 	if err == nil {
 		x.reply(http.StatusOK, schema.Approvals{Approvals: waiting})
 	}
@@ -139,7 +141,7 @@ func (a *api) decide(x *exchange) error {
 	if request.Approve == nil {
 		return enforcer.Reject(http.StatusBadRequest, "approve is required: true or false")
 	}
-	approval, err := a.Enforcer.Decide(x.Context(), x.PathValue("id"), x.approver, *request.Approve)
+	approval, err := a.Enforcer.Decide(x.Context(), x.PathValue("id"), x.actor, *request.Approve)
 	if err == nil {
 		x.reply(http.StatusOK, approval)
 	}

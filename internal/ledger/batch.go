@@ -13,6 +13,7 @@ type Batch struct {
 	refusals  *table[schema.Refusal]
 	approvals *table[schema.ApprovalRecord]
 	answers   *table[answer]
+	endings   *table[schema.EndingRecord]
 	rejected  *table[schema.RejectedRecord]
 
 	job     job // reused, to spare an allocation a row
@@ -23,7 +24,7 @@ type Batch struct {
 func NewBatch() *Batch {
 	return &Batch{
 		flows: flowTable(), jobs: jobTable(), refusals: refusalTable(),
-		approvals: approvalTable(), answers: answerTable(), rejected: rejectedTable(),
+		approvals: approvalTable(), answers: answerTable(), endings: endingTable(), rejected: rejectedTable(),
 	}
 }
 
@@ -37,6 +38,8 @@ func (b *Batch) Add(records ...schema.Record) {
 			b.flows.add(record.Flow)
 		case record.Approval != nil:
 			b.approvals.add(record.Approval)
+		case record.Ending != nil:
+			b.endings.add(record.Ending)
 		case record.Rejected != nil:
 			b.rejected.add(record.Rejected)
 		}
@@ -61,5 +64,5 @@ func (b *Batch) addJob(record *schema.JobRecord) {
 
 // blocks are in the order of writing, so that a row's flow and job are there before it.
 func (b *Batch) blocks() []*block {
-	return []*block{&b.flows.block, &b.jobs.block, &b.refusals.block, &b.approvals.block, &b.answers.block, &b.rejected.block}
+	return []*block{&b.flows.block, &b.jobs.block, &b.refusals.block, &b.approvals.block, &b.answers.block, &b.endings.block, &b.rejected.block}
 }

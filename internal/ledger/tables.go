@@ -143,6 +143,15 @@ func answerTable() *table[answer] {
 	)
 }
 
+func endingTable() *table[schema.EndingRecord] {
+	return newTable("ending_rows",
+		instant("ts", func(r *schema.EndingRecord) int64 { return r.Time }),
+		text("flow_id", func(r *schema.EndingRecord) string { return r.FlowID }),
+		text("principal", func(r *schema.EndingRecord) string { return r.Principal }),
+		text("ended_by", func(r *schema.EndingRecord) string { return r.EndedBy }),
+	)
+}
+
 func rejectedTable() *table[schema.RejectedRecord] {
 	return newTable("rejected_rows",
 		instant("ts", func(r *schema.RejectedRecord) int64 { return r.Time }),

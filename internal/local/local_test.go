@@ -136,6 +136,8 @@ func TestACallGoesFromTheDoorToClickHouseAndOutlivesARestart(t *testing.T) {
 	m.eventually("Unauthorized", func() string { return outcome(picket.NewClient(m.sdk).Resume("forged").Call(t.Context(), "pay", nil)) })
 	m.ledgerSays("ok trusting pass ok limit pass ok cap pass refused trusting pass refused limit refuse",
 		"SELECT j.outcome, g.guard, g.verdict FROM picket.guard_jobs g JOIN picket.jobs j ON j.job_id = g.gates_job_id ORDER BY g.job_id")
+	m.must(picket.NewClient(m.sdk).EndPrincipal(t.Context(), "u2"))
+	m.ledgerSays("u2 (host)", "SELECT principal, ended_by FROM picket.endings")
 	m.ledgerSays("401", "SELECT status FROM picket.rejected_requests")
 	m.eventually(`picket_workers{pool="default",role="sdk"} 1`, m.metrics)
 	if _, err := local.Start(t.Context(), m.config); !errors.Is(err, local.ErrRunning) {

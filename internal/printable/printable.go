@@ -1,47 +1,72 @@
 // Package printable keeps users' text from acting on whatever displays it: it cannot
-// start a line, send a terminal escape, hide itself or turn its neighbours around.
+// start a line, send a terminal escape, hide itself or turn its neighbours around. A
+// character that would is shown as its JSON escape, so JSON stays the same value.
 package printable
 
 import (
 	"fmt"
-	"strconv"
+	"strings"
+	"unicode"
 	"unicode/utf16"
-	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/picketmesh/picket/jsonv"
 )
 
-// Text spells out the characters that do not print, as in \n and \x1b.
-func Text(text string) string {
-	out := make([]byte, 0, len(text))
-	for _, r := range text {
-		if strconv.IsGraphic(r) {
-			out = utf8.AppendRune(out, r)
-			continue
-		}
-		quoted := strconv.QuoteRune(r)
-		out = append(out, quoted[1:len(quoted)-1]...)
-	}
-	return string(out)
+// mostIndented bounds what is indented, since a deep value would grow a hundredfold.
+const mostIndented = 64 << 10
+
+// Line returns text for one line.
+func Line(text string) string { return escape(text, hidden) }
+
+// Lines is like [Line], but keeps line breaks and tabs.
+func Lines(text string) string {
+	return escape(text, func(r rune) bool { return hidden(r) && !isLayout(r) })
 }
 
-// AppendJSON appends compact JSON with the characters that do not print as \u escapes.
-// JSON itself lets many through, some of which end a line. The value stays the same.
-func AppendJSON(dst, compact []byte) []byte {
-	for len(compact) > 0 {
-		const del = 0x7f
-		plain := 0
-		for plain < len(compact) && compact[plain] < del {
-			plain++
-		}
-		dst, compact = append(dst, compact[:plain]...), compact[plain:]
-		r, size := utf8.DecodeRune(compact)
-		if strconv.IsGraphic(r) {
-			dst = append(dst, compact[:size]...)
-		} else {
+// Prose is [Lines] for an answer that a person will read, not judge. It also keeps the
+// joiners that some scripts and emoji are written with.
+func Prose(text string) string {
+	return escape(strings.ReplaceAll(text, "\r\n", "\n"), func(r rune) bool { return unicode.IsControl(r) && !isLayout(r) })
+}
+
+// JSON returns the whole of a value, with every digit kept. Needless escapes are undone,
+// since they hide words too.
+func JSON(value jsonv.Value) string {
+	text := jsontext.Value(value.Raw()).Clone()
+	var layout []jsontext.Options
+	if len(text) <= mostIndented {
+		layout = append(layout, jsontext.WithIndent("  "))
+	}
+	_ = text.Format(layout...) // only an absent value fails, and stays empty
+	return Lines(string(text))
+}
+
+var shortEscapes = map[rune]string{'\n': `\n`, '\r': `\r`, '\t': `\t`}
+
+func escape(text string, escaped func(rune) bool) string {
+	var shown strings.Builder
+	shown.Grow(len(text))
+	for _, r := range text {
+		switch {
+		case !escaped(r):
+			shown.WriteRune(r)
+		case shortEscapes[r] != "":
+			shown.WriteString(shortEscapes[r])
+		default:
 			for _, unit := range utf16.AppendRune(nil, r) {
-				dst = fmt.Appendf(dst, `\u%04x`, unit)
+				fmt.Fprintf(&shown, `\u%04x`, unit)
 			}
 		}
-		compact = compact[size:]
 	}
-	return dst
+	return shown.String()
+}
+
+func isLayout(r rune) bool { return r == '\n' || r == '\t' }
+
+func hidden(r rune) bool {
+	const brailleBlank = 0x2800
+	return !unicode.IsPrint(r) || r == brailleBlank ||
+		r > unicode.MaxASCII && unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }

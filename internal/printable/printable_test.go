@@ -1,34 +1,46 @@
 package printable_test
 
 import (
-	"strconv"
 	"strings"
 	"testing"
+	"unicode"
 
-	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
 	"github.com/picketmesh/picket/internal/printable"
+	"github.com/picketmesh/picket/jsonv"
 )
 
-func TestText(t *testing.T) {
-	got := printable.Text("é 日本\r\n\x1b[2J\u009b\u202e\x7f")
-	if want := `é 日本\r\n\x1b[2J\u009b\u202e\x7f`; got != want {
-		t.Errorf("got %s, want %s", got, want)
+func TestLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"Zoë 山田": "Zoë 山田", "a\x1b[2J\n": `a\u001b[2J\n`, "\u009b\u202e\u200b\u00a0\u3164": `\u009b\u202e\u200b\u00a0\u3164`,
+		"\U000e0041": `\udb40\udc41`, "\x9b": "\ufffd",
+	} {
+		if got := printable.Line(text); got != want {
+			t.Errorf("%q became %q, want %q", text, got, want)
+		}
 	}
 }
 
-func TestJSONPrintsAndKeepsItsValue(t *testing.T) {
+func TestJSONKeepsDigitsAndUndoesEscapes(t *testing.T) {
+	got := printable.JSON(jsonv.MustParse(`{"n":12345678901234567890.10,"to":"\u0065vil"}`))
+	if want := "{\n  \"n\": 12345678901234567890.10,\n  \"to\": \"evil\"\n}"; got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestJSONMeansTheSame(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.String().Draw(t, "text") + "\x7f\u0085\u2028\U000e0041"
-		compact, _ := json.Marshal(text)
-		escaped := printable.AppendJSON(nil, compact)
-		var back string
-		if err := json.Unmarshal(escaped, &back); err != nil || back != text {
-			t.Fatalf("%s reads as %q, %v", escaped, back, err)
-		}
-		if strings.ContainsFunc(string(escaped), func(r rune) bool { return !strconv.IsGraphic(r) }) {
-			t.Fatalf("%q does not print", escaped)
+		text := rapid.String().Draw(t, "text")
+		shown := printable.JSON(jsonv.Text(text))
+		if strings.ContainsFunc(shown, func(r rune) bool { return !unicode.IsPrint(r) }) || jsonv.MustParse(shown).Text() != text {
+			t.Fatalf("%q is shown as %q", text, shown)
 		}
 	})
+}
+
+func TestProse(t *testing.T) {
+	if got, want := printable.Prose("a\x1b[2J\u009b\rb\r\n\té\u200c"), `a\u001b[2J\u009b\rb`+"\n\té\u200c"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }

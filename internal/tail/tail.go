@@ -66,7 +66,7 @@ func word(text string) string {
 // JSON is the refusal as one line, with the view's column names.
 func (r *Refusal) JSON() (string, error) {
 	text, err := json.Marshal(r)
-	return string(printable.AppendJSON(nil, text)), err
+	return printable.Line(string(text)), err
 }
 
 // Filter picks refusals. Its zero value picks all.

@@ -151,6 +151,15 @@ CREATE TABLE IF NOT EXISTS picket.rejected_rows{{onCluster}} (
 PARTITION BY toYYYYMM(ts) ORDER BY request_id
 {{settings}};
 
+CREATE TABLE IF NOT EXISTS picket.ending_rows{{onCluster}} (
+    ts DateTime64(6, 'UTC'),
+    flow_id String,
+    principal String,
+    ended_by String
+) {{engine "ending_rows" "ts"}}
+PARTITION BY toYYYYMM(ts) ORDER BY (flow_id, principal, ts)
+{{settings}};
+
 -- The views run with their definer's rights, so a reader needs none on the tables.
 
 CREATE VIEW IF NOT EXISTS picket.flows{{onCluster}} {{asDefiner}} AS
@@ -190,6 +199,10 @@ FROM picket.answer_rows AS a FINAL
 LEFT JOIN (SELECT job_id, argMin(operator, ts) AS confirmed_by FROM picket.confirmation_rows GROUP BY job_id) AS c
     ON c.job_id = a.job_id
 WHERE given;
+
+CREATE VIEW IF NOT EXISTS picket.endings{{onCluster}} {{asDefiner}} AS
+SELECT ts, flow_id, principal, ended_by
+FROM picket.ending_rows FINAL;
 
 CREATE VIEW IF NOT EXISTS picket.rejected_requests{{onCluster}} {{asDefiner}} AS
 SELECT ts, request_id, status, route, reason, remote, skipped

@@ -16,10 +16,10 @@ import (
 const Database = "picket"
 
 // Tables are the private tables that hold records. Each has a ts column.
-var Tables = []string{"flow_rows", "job_rows", "refusal_rows", "approval_rows", "answer_rows", "confirmation_rows", "rejected_rows"}
+var Tables = []string{"flow_rows", "job_rows", "refusal_rows", "approval_rows", "answer_rows", "confirmation_rows", "rejected_rows", "ending_rows"}
 
 // Views are the ledger's public face.
-var Views = []string{"flows", "jobs", "guard_jobs", "refusals", "approvals", "answers", "rejected_requests"}
+var Views = []string{"flows", "jobs", "guard_jobs", "refusals", "approvals", "answers", "endings", "rejected_requests"}
 
 //go:embed *.sql
 var files embed.FS

@@ -146,5 +146,5 @@ func appendJSON(dst []byte, event any) []byte {
 	if err != nil {
 		panic(err) // events hold only numbers and valid text
 	}
-	return printable.AppendJSON(dst, text)
+	return append(dst, printable.Line(string(text))...)
 }

@@ -79,7 +79,7 @@ func TestSyslogEscapes(t *testing.T) {
 	want := regexp.MustCompile(`^<132>1 2026-01-02T03:04:05\.678901Z \S+ picket - refusal - CEF:0\|Picket\|Picket\|[^|]+\|` + regexp.QuoteMeta(
 		`AUTH|Refused by a\|b\\|5|rt=1767323045678 externalId=r1 act=blocked suser=x act\=allowed cs1Label=agent cs1=support `+
 			`cs2Label=tool cs2=refund cs3Label=guard cs3=a|b\\ cs4Label=job_id cs4=j1 cs5Label=flow_id cs5=f1 `+
-			`msg=one\r\ntwo\\\\x00| cs6Label=scope cs6={"customer":"C-1"}`) + `$`)
+			`msg=one\r\ntwo\\\\u0000| cs6Label=scope cs6={"customer":"C-1"}`) + `$`)
 	if got := event.CEF(event.SyslogHeader(nil, r), r); !want.Match(got) {
 		t.Errorf("got %s", got)
 	}

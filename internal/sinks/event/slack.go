@@ -41,7 +41,7 @@ func Digest(refusals []schema.Refusal) string {
 	for _, kind := range kinds[:min(len(kinds), digestLines)] {
 		r := fit(kind.example)
 		fmt.Fprintf(&text, "\n• %d × %s: agent %s, tool %s, principal %s: %s (%s)", kind.count, brief(r.title(), 120),
-			brief(r.Agent, 80), brief(r.Tool, 80), brief(r.Principal, 100), brief(r.Message, 400), printable.Text(r.RefusalID))
+			brief(r.Agent, 80), brief(r.Tool, 80), brief(r.Principal, 100), brief(r.Message, 400), printable.Line(r.RefusalID))
 		rest -= kind.count
 	}
 	if rest > 0 {
@@ -51,7 +51,7 @@ func Digest(refusals []schema.Refusal) string {
 }
 
 func brief(text string, budget int) string {
-	return cmp.Or(clip(defang.Replace(printable.Text(text)), budget), "-")
+	return cmp.Or(clip(defang.Replace(printable.Line(text)), budget), "-")
 }
 
 type kind struct {

@@ -32,7 +32,7 @@ func CEF(dst []byte, whole schema.Refusal) []byte {
 	r := fit(whole)
 	dst = append(dst, "CEF:0|"...)
 	for _, field := range []string{product, product, version(), string(r.Phase), r.title(), strconv.Itoa(r.severity().cef)} {
-		dst = append(append(dst, cefHeader.Replace(printable.Text(field))...), '|')
+		dst = append(append(dst, cefHeader.Replace(printable.Line(field))...), '|')
 	}
 	dst = fmt.Appendf(dst, "rt=%d", r.time().UnixMilli())
 	action := "blocked"
@@ -60,9 +60,9 @@ func appendCEFValue(dst []byte, value string) []byte {
 	for {
 		end := strings.IndexAny(value, "\r\n")
 		if end < 0 {
-			return append(dst, cefValue.Replace(printable.Text(value))...)
+			return append(dst, cefValue.Replace(printable.Line(value))...)
 		}
-		dst = append(appendCEFValue(dst, value[:end]), printable.Text(value[end:end+1])...)
+		dst = append(appendCEFValue(dst, value[:end]), printable.Line(value[end:end+1])...)
 		value = value[end+1:]
 	}
 }

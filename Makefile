@@ -3,7 +3,7 @@ LDFLAGS := -X github.com/picketmesh/picket/internal/program.version=$(VERSION)
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build demo chaos bench dist test lint generate clean
+.PHONY: build demo chaos bench dist test test-outside lint generate clean
 
 build: ## the four programs, in bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -29,11 +29,14 @@ dist: ## release archives and their checksums, in dist/
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
 
 test: ## every test, with the race detector, on real NATS and ClickHouse
-	go test -race ./...
+	RAPID_SEED=$${RAPID_SEED:-1} go test -race ./...
+
+test-outside: ## the tests that need a browser, rsyslog, helm or npm packages; .ci/run installs them
+	go test -tags outside -run Outside $(sort $(dir $(addprefix ./,$(shell git grep -l '^//go:build outside'))))
 
 lint:
-	golangci-lint run ./...
-	go vet ./...
+	golangci-lint run --build-tags outside ./...
+	go vet -tags outside ./...
 
 generate: ## the wire format's encoders
 	go generate ./...

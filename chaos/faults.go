@@ -17,6 +17,8 @@ const (
 	probeEvery = 500 * time.Millisecond
 	// So that the calls in flight at a timed fault began while all was well.
 	leadIn = 500 * time.Millisecond
+	// So that the next round cannot be what delays the calls that were timed.
+	leadOut = time.Second
 	// A mesh that takes longer than this to work again fails the run.
 	longestOutage = time.Minute
 )
@@ -82,6 +84,9 @@ func (p *player) play(ctx context.Context, r round) (e episode, err error) {
 	}
 	if err != nil {
 		return e, fmt.Errorf("after %s: %w", e.what, err)
+	}
+	if e.first.timed() && e.first.role == cluster.GuardWorker {
+		sleep(ctx, time.Until(e.healed.Add(leadOut)))
 	}
 	return e, nil
 }

@@ -87,7 +87,8 @@ type harm struct {
 	rejoin                time.Duration // the longest, from healing until all was well
 }
 
-// harmOf counts the first tries that began from just before each loss until its end.
+// harmOf counts the first tries that began from just before each loss, and had the target's
+// time to end before any other fault.
 func harmOf(role cluster.Role, episodes []episode, calls []check.Call) (h harm) {
 	for _, e := range episodes {
 		if !e.first.timed() || e.first.role != role {
@@ -95,7 +96,7 @@ func harmOf(role cluster.Role, episodes []episode, calls []check.Call) (h harm) 
 		}
 		h.losses, h.outages, h.rejoin = h.losses+1, append(h.outages, e.outage), max(h.rejoin, e.afterward)
 		for _, call := range calls {
-			if call.Try > 0 || call.Began.Before(e.began.Add(-leadIn)) || call.Began.After(e.healed) || call.Ended.Before(e.began) {
+			if call.Try > 0 || call.Began.Before(e.began.Add(-leadIn)) || call.Began.After(e.healed.Add(leadOut-guardTarget)) || call.Ended.Before(e.began) {
 				continue
 			}
 			h.calls, h.slowest = h.calls+1, max(h.slowest, call.Ended.Sub(call.Began))

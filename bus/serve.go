@@ -122,7 +122,7 @@ func (c *Conn) serve(ctx context.Context, queue schema.Queue, concurrency int, h
 			})
 		}
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // being stopped is no fault
+			return nil // being stopped is no fault
 		}
 		if trouble.note(err); err != nil {
 			pause(ctx, 100*time.Millisecond)
@@ -141,7 +141,7 @@ func pull(ctx context.Context, consumer jetstream.Consumer, count int, start fun
 		start(message)
 	}
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // the pull ran out, with or without the server saying so
+		return nil // the pull ran out, with or without the server saying so
 	}
 	return fetched.Error()
 }

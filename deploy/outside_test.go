@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -17,9 +16,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/picketmesh/picket/internal/credentials"
+	"github.com/picketmesh/picket/internal/freeport"
 	"github.com/picketmesh/picket/schema"
 )
 
@@ -125,11 +125,11 @@ func TestOutsidePrometheusEvaluatesEveryAlert(t *testing.T) {
 	rules, err := filepath.Abs("alerts.yaml")
 	must(t, err)
 	must(t, os.WriteFile(filepath.Join(dir, "prometheus.yml"), fmt.Appendf(nil, "global: {evaluation_interval: 100ms}\nrule_files: [%q]\n", rules), 0o600))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	ports, err := freeport.Find(1)
 	must(t, err)
-	must(t, listener.Close())
+	address := fmt.Sprint("127.0.0.1:", ports[0])
 	var log bytes.Buffer
-	server := exec.Command("prometheus", "--web.listen-address="+listener.Addr().String())
+	server := exec.Command("prometheus", "--web.listen-address="+address)
 	server.Dir, server.Stderr = dir, &log
 	if err := server.Start(); err != nil {
 		t.Fatalf("prometheus, which this test needs on the PATH: %v", err)
@@ -148,7 +148,7 @@ func TestOutsidePrometheusEvaluatesEveryAlert(t *testing.T) {
 			t.Fatalf("not every rule is healthy: %s", state)
 		case <-time.After(100 * time.Millisecond):
 		}
-		if response, err := http.Get("http://" + listener.Addr().String() + "/api/v1/rules"); err == nil {
+		if response, err := http.Get("http://" + address + "/api/v1/rules"); err == nil {
 			state, _ = io.ReadAll(response.Body)
 			response.Body.Close()
 		}

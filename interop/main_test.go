@@ -15,6 +15,8 @@ import (
 	"github.com/picketmesh/picket"
 	"github.com/picketmesh/picket/internal/cli"
 	"github.com/picketmesh/picket/internal/engine"
+	"github.com/picketmesh/picket/internal/eventually"
+	"github.com/picketmesh/picket/internal/freeport"
 	"github.com/picketmesh/picket/internal/local"
 	"github.com/picketmesh/picket/internal/program"
 )
@@ -98,22 +100,21 @@ func run(t *testing.T, env []string, name string, args ...string) []string {
 
 // serve starts a server on the loopback port that it is given, and returns its /mcp.
 func serve(t *testing.T, command func(port string) *exec.Cmd) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	ports, err := freeport.Find(1)
 	must(t, err)
-	address := listener.Addr().String()
-	must(t, listener.Close())
-	cmd := command(strings.TrimPrefix(address, "127.0.0.1:"))
+	address, cmd := fmt.Sprint("127.0.0.1:", ports[0]), command(fmt.Sprint(ports[0]))
 	must(t, cmd.Start())
 	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
-	for range 1200 {
-		if conn, err := net.Dial("tcp", address); err == nil {
+	if !eventually.Within(time.Minute, func() bool {
+		conn, err := net.Dial("tcp", address)
+		if err == nil {
 			must(t, conn.Close())
-			return "http://" + address + "/mcp"
 		}
-		time.Sleep(50 * time.Millisecond)
+		return err == nil
+	}) {
+		t.Fatal(cmd, "did not listen")
 	}
-	t.Fatal(cmd, "did not listen")
-	return ""
+	return "http://" + address + "/mcp"
 }
 
 // expect wants each line to hold its text.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/picketmesh/picket/guardrails"
 	"github.com/picketmesh/picket/guardrails/builtin"

@@ -10,6 +10,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
 	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/internal/clip"
 	"github.com/picketmesh/picket/jsonv"
 )
 
@@ -113,7 +114,7 @@ func (w *walk) fitsObject(n *node, v jsonv.Value) bool {
 		switch {
 		case described:
 		case n.closed:
-			ok = w.fail(&kind.AdditionalProperties{Properties: []string{clip(string(name), longestKey)}})
+			ok = w.fail(&kind.AdditionalProperties{Properties: []string{clip.To(string(name), longestKey)}})
 		case n.others != nil:
 			fits = w.fits(n.others, member)
 		}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/internal/clip"
 	"github.com/picketmesh/picket/jsonv"
 )
 
@@ -59,10 +60,10 @@ func (s *Schema) refusal(problems []problem) *guardrails.Refusal {
 	}
 	details := make([]string, len(problems))
 	for i, p := range problems {
-		details[i] = p.place(nil) + clip(p.detail(), longestPart)
+		details[i] = p.place(nil) + clip.To(p.detail(), longestPart)
 	}
 	return &guardrails.Refusal{
-		Message: opening + problems[0].place(s.declared) + clip(problems[0].summary(), longestPart),
+		Message: opening + problems[0].place(s.declared) + clip.To(problems[0].summary(), longestPart),
 		Detail:  opening + strings.Join(details, "; "),
 	}
 }
@@ -77,13 +78,13 @@ func (p problem) place(declared map[string]bool) string {
 		case declared != nil && !declared[s.key]:
 			text.WriteString(".*")
 		default:
-			text.WriteString("." + clip(s.key, longestKey))
+			text.WriteString("." + clip.To(s.key, longestKey))
 		}
 	}
 	if text.Len() == 0 {
 		return ""
 	}
-	return clip(strings.TrimPrefix(text.String(), "."), longestPart) + ": "
+	return clip.To(strings.TrimPrefix(text.String(), "."), longestPart) + ": "
 }
 
 // summary draws on the schema alone.
@@ -112,7 +113,7 @@ func (p problem) summary() string {
 func (p problem) detail() string {
 	switch rule := p.rule.(type) {
 	case nil:
-		return fmt.Sprintf("%s (%q)", p.summary(), clip(p.clash.key, longestKey))
+		return fmt.Sprintf("%s (%q)", p.summary(), clip.To(p.clash.key, longestKey))
 	case *kind.Type:
 		return p.summary() + ", not " + rule.Got
 	case *kind.Pattern:
@@ -123,11 +124,4 @@ func (p problem) detail() string {
 		return p.summary()
 	}
 	return p.rule.LocalizedString(english)
-}
-
-func clip(text string, longest int) string {
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest-len("…")], "") + "…"
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/picketmesh/picket/internal/eventually"
 	"github.com/picketmesh/picket/internal/mcpwire"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
@@ -171,15 +172,12 @@ func awaitEnd(t *testing.T, pids jsonv.Value) {
 		t.Fatal("no process to wait for")
 	}
 	for pid := range pids.Elements() {
-		for limit := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		if !eventually.Within(time.Minute, func() bool {
 			// An orphan stays a zombie where nothing reaps it.
 			stat, _ := os.ReadFile("/proc/" + pid.String() + "/stat")
-			if exec.Command("sh", "-c", "kill -0 "+pid.String()).Run() != nil || strings.Contains(string(stat), ") Z") {
-				break
-			}
-			if time.Now().After(limit) {
-				t.Fatalf("process %s is still there", pid)
-			}
+			return exec.Command("sh", "-c", "kill -0 "+pid.String()).Run() != nil || strings.Contains(string(stat), ") Z")
+		}) {
+			t.Fatalf("process %s is still there", pid)
 		}
 	}
 }

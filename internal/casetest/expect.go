@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/picketmesh/picket/internal/clip"
 	"github.com/picketmesh/picket/internal/yamlfile"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
@@ -15,6 +16,9 @@ import (
 
 // rejected stands for the outcome of a request that never became a job.
 const rejected schema.Outcome = "rejected"
+
+// longestQuote bounds a value or a message that a failure shows.
+const longestQuote = 1000
 
 // check is one thing that is expected of a decision.
 type check struct {
@@ -100,7 +104,7 @@ func (all checks) judge(at yamlfile.Position, decision *schema.Decision) (failur
 	}
 	for _, c := range all {
 		if got := c.Path.follow(document); !c.holds(got) {
-			failures = append(failures, Failure{At: c.At(), Problem: c.String(), Detail: "it is " + cmp.Or(clip(got.String()), "absent")})
+			failures = append(failures, Failure{At: c.At(), Problem: c.String(), Detail: "it is " + cmp.Or(clip.To(got.String(), longestQuote), "absent")})
 		}
 	}
 	if len(failures) > 0 && decision.Outcome != schema.OK {
@@ -127,7 +131,7 @@ func describe(d *schema.Decision) string {
 	if d.Guard != "" {
 		text += " by " + d.Guard
 	}
-	return strings.TrimSuffix(text+": "+oneLine(clip(d.Message)), ": ")
+	return strings.TrimSuffix(text+": "+oneLine(clip.To(d.Message, longestQuote)), ": ")
 }
 
 var demands = map[string]string{
@@ -136,7 +140,7 @@ var demands = map[string]string{
 }
 
 func (c *check) String() string {
-	return strings.TrimSpace(fmt.Sprintf("%s should %s %s", c.Path, demands[c.Op], clip(c.Value.String())))
+	return strings.TrimSpace(fmt.Sprintf("%s should %s %s", c.Path, demands[c.Op], clip.To(c.Value.String(), longestQuote)))
 }
 
 func (c *check) holds(got jsonv.Value) bool {

@@ -5,15 +5,16 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/picketmesh/picket/internal/eventually"
 )
 
-// eventually PATTERN COMMAND... repeats a command until it succeeds and its output matches.
-func eventually(ts *testscript.TestScript, _ bool, args []string) {
+// repeatUntil is `eventually PATTERN COMMAND...`. It repeats a command until it succeeds and its output matches.
+func repeatUntil(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile(args[0])
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
-		if ts.Exec(args[1], args[2:]...) == nil && pattern.MatchString(ts.ReadFile("stdout")) {
-			return
-		}
+	if !eventually.Within(time.Minute, func() bool {
+		return ts.Exec(args[1], args[2:]...) == nil && pattern.MatchString(ts.ReadFile("stdout"))
+	}) {
+		ts.Fatalf("no output matched %s", pattern)
 	}
-	ts.Fatalf("no output matched %s", pattern)
 }

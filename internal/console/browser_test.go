@@ -19,6 +19,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/picketmesh/picket"
+	"github.com/picketmesh/picket/internal/eventually"
 )
 
 var shots = flag.String("shots", "", "a folder for a screenshot of each page, in each theme and width")
@@ -75,14 +76,13 @@ func (b *tab) follow(steps ...chromedp.Action[chromedp.Void]) {
 // until waits for an expression to be true, through any change of page.
 func (b *tab) until(expression string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
-		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState === 'complete' && Boolean("+expression+")"))
-		if holds {
-			return
-		} else if time.Now().After(deadline) {
-			text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("location.href + document.body.innerText"))
-			b.t.Fatalf("%s is not true (%v) of %s", expression, err, text)
-		}
+	var err error
+	if !eventually.Within(patience, func() (holds bool) {
+		holds, err = chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState === 'complete' && Boolean("+expression+")"))
+		return holds
+	}) {
+		text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("location.href + document.body.innerText"))
+		b.t.Fatalf("%s is not true (%v) of %s", expression, err, text)
 	}
 }
 

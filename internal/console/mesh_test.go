@@ -18,6 +18,7 @@ import (
 
 	"github.com/picketmesh/picket"
 	"github.com/picketmesh/picket/internal/engine"
+	"github.com/picketmesh/picket/internal/eventually"
 	"github.com/picketmesh/picket/internal/local"
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/schema"
@@ -177,12 +178,9 @@ func (c *caller) post(path string, pairs ...string) reply {
 
 func (c *caller) await(method, path, body, want string) {
 	c.t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		if r := c.do(method, path, body); strings.Contains(r.body, want) || time.Now().After(deadline) {
-			r.has(200, want)
-			return
-		}
-	}
+	var r reply
+	eventually.Within(time.Minute, func() bool { r = c.do(method, path, body); return strings.Contains(r.body, want) })
+	r.has(200, want)
 }
 
 func (r reply) has(status int, texts ...string) reply {

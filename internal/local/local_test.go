@@ -16,6 +16,7 @@ import (
 	"github.com/picketmesh/picket"
 	"github.com/picketmesh/picket/guardrails"
 	"github.com/picketmesh/picket/internal/engine"
+	"github.com/picketmesh/picket/internal/eventually"
 	"github.com/picketmesh/picket/internal/guardworker"
 	"github.com/picketmesh/picket/internal/ledger"
 	"github.com/picketmesh/picket/internal/local"
@@ -73,12 +74,9 @@ func (m *mesh) open() *picket.Flow {
 func (m *mesh) eventually(want string, get func() string) {
 	m.Helper()
 	var got string
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-		if got = get(); strings.Contains(got, want) {
-			return
-		}
+	if !eventually.Within(time.Minute, func() bool { got = get(); return strings.Contains(got, want) }) {
+		m.Fatalf("got %q, want %q", got, want)
 	}
-	m.Fatalf("got %q, want %q", got, want)
 }
 
 func (m *mesh) ledgerSays(want, sql string) {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/picketmesh/picket/bus"
 	"github.com/picketmesh/picket/internal/bustest"
+	"github.com/picketmesh/picket/internal/eventually"
 	"github.com/picketmesh/picket/internal/sinks"
 	"github.com/picketmesh/picket/policy"
 	"github.com/picketmesh/picket/schema"
@@ -104,10 +105,8 @@ func refused(prefix string, count int) (jobs []schema.JobRecord) {
 
 func (r *rig) await(what string, done func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.t.Fatalf("gave up waiting for %s", what)
-		}
+	if !eventually.Within(time.Minute, done) {
+		r.t.Fatalf("gave up waiting for %s", what)
 	}
 }
 

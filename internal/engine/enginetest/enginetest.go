@@ -4,11 +4,11 @@ package enginetest
 
 import (
 	"crypto/rand"
-	"net"
 	"os"
 	"testing"
 
 	"github.com/picketmesh/picket/internal/engine"
+	"github.com/picketmesh/picket/internal/freeport"
 )
 
 // Server is an engine that ends with its test. Its Config gives its URLs.
@@ -46,14 +46,9 @@ func Config(t testing.TB) engine.Config {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var ports [2]int
-	for i := range ports {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer listener.Close()
-		ports[i] = listener.Addr().(*net.TCPAddr).Port
+	ports, err := freeport.Find(2)
+	if err != nil {
+		t.Fatal(err)
 	}
 	return engine.Config{
 		Library: library, Dir: t.TempDir(), Port: ports[0], HTTPPort: ports[1],

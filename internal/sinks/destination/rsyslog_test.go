@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/picketmesh/picket/internal/eventually"
 	"github.com/picketmesh/picket/internal/sinks/event"
 	"github.com/picketmesh/picket/policy"
 	"github.com/picketmesh/picket/schema"
@@ -50,15 +51,11 @@ func startRsyslog(t *testing.T, scheme string) (policy.SinkSettings, string) {
 }
 
 func awaitFile(t *testing.T, path string, complete func(string) bool) string {
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		text, _ := os.ReadFile(path)
-		if complete(string(text)) {
-			return string(text)
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("%s holds %.500q", path, text)
-		}
+	var text []byte
+	if !eventually.Within(30*time.Second, func() bool { text, _ = os.ReadFile(path); return complete(string(text)) }) {
+		t.Fatalf("%s holds %.500q", path, text)
 	}
+	return string(text)
 }
 
 func TestOutsideRsyslogTakesEachEventWhole(t *testing.T) {
@@ -72,9 +69,7 @@ func TestOutsideRsyslogTakesEachEventWhole(t *testing.T) {
 				settings, out := startRsyslog(t, scheme)
 				settings.Format = format
 				// It names its port before it listens.
-				for deadline := time.Now().Add(30 * time.Second); send(t, settings, nil) != nil && time.Now().Before(deadline); {
-					time.Sleep(20 * time.Millisecond)
-				}
+				eventually.Within(30*time.Second, func() bool { return send(t, settings, nil) == nil })
 				var want []byte
 				for _, r := range sent {
 					want = append(encode(append(want, "local0 picket refusal 2026-01-02T03:04:05.678901Z "...), r), '\n')

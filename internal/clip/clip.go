@@ -1,0 +1,15 @@
+// Package clip bounds text that a message or a record quotes.
+package clip
+
+import "strings"
+
+const mark = "…"
+
+// To returns text in at most longest bytes, which must leave room for the "…" that
+// marks a cut. It cuts between characters.
+func To(text string, longest int) string {
+	if len(text) <= longest {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longest-len(mark)], "") + mark
+}

@@ -9,7 +9,6 @@ import (
 	"unicode"
 
 	"github.com/picketmesh/picket/internal/yamlfile"
-	"github.com/picketmesh/picket/jsonv"
 )
 
 // instructions assembles all that an agent is told before its task.
@@ -81,7 +80,7 @@ func (l *loader) skill(path string, namedAt Position) string {
 	if front == nil {
 		return ""
 	}
-	name, body := oneLine(textOf(front.Get("name"))), strings.TrimSpace(parts[2])
+	name, body := oneLine(front.Get("name").Scalar()), strings.TrimSpace(parts[2])
 	if name == "" {
 		l.faults.Add(front.At("name"), "this skill has no name; add one to its front matter")
 	}
@@ -89,7 +88,7 @@ func (l *loader) skill(path string, namedAt Position) string {
 		l.faults.Add(Position{File: path, Line: strings.Count(parts[1], "\n") + 1, Column: 1}, "this skill has no body; write its instructions below the front matter")
 	}
 	section := "## Skill: " + name + "\n\n"
-	if description := strings.TrimSpace(textOf(front.Get("description"))); description != "" {
+	if description := strings.TrimSpace(front.Get("description").Scalar()); description != "" {
 		section += description + "\n\n"
 	}
 	if tools := slices.Concat(l.suggested(front.Get("tools")), l.suggested(front.Get("allowed-tools"))); len(tools) > 0 {
@@ -104,7 +103,7 @@ func (l *loader) suggested(n *node) (tools []string) {
 		return nil
 	}
 	for _, item := range append([]*node{n}, n.Items...) {
-		for _, name := range strings.FieldsFunc(textOf(item), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		for _, name := range strings.FieldsFunc(item.Scalar(), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 			if l.Tools[name] != nil || l.Agents[name] != nil {
 				tools = append(tools, name)
 			} else {
@@ -113,11 +112,4 @@ func (l *loader) suggested(n *node) (tools []string) {
 		}
 	}
 	return tools
-}
-
-func textOf(n *node) string {
-	if n == nil || n.Kind == jsonv.Null {
-		return ""
-	}
-	return n.Text
 }

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"bytes"
 	"cmp"
 	"regexp"
 	"slices"
@@ -49,13 +48,6 @@ func clone(n *node) *node {
 	return &copied
 }
 
-func walk(n *node, keys []string) *node {
-	for _, key := range keys {
-		n = n.Get(key)
-	}
-	return n
-}
-
 func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
 
 // extent returns the lines that a member's key and value take.
@@ -88,11 +80,11 @@ func (e *editor) isBlock(n *node) bool {
 func (e *editor) set(keys []string, value *node, lines []string) bool {
 	path, key := keys[:len(keys)-1], keys[len(keys)-1]
 	for depth := range keys {
-		if !e.isBlock(walk(e.root, keys[:depth])) {
+		if !e.isBlock(e.root.Walk(keys[:depth])) {
 			return false
 		}
 	}
-	parent := walk(e.root, path)
+	parent := e.root.Walk(path)
 	first, end := e.extent(parent)
 	s := splice{from: end, to: end, column: parent.Column - 1}
 	if old := parent.Get(key); old != nil {
@@ -106,7 +98,7 @@ func (e *editor) set(keys []string, value *node, lines []string) bool {
 	}
 	s.lines = indent(append(s.lines, lines...), s.column)
 	e.splices = append(e.splices, s)
-	put(walk(e.want, path), key, value)
+	put(e.want.Walk(path), key, value)
 	return true
 }
 
@@ -131,14 +123,10 @@ func (e *editor) content() ([]byte, bool) {
 	for _, s := range e.splices {
 		lines, done = append(append(lines, e.lines[min(done, s.from):s.from]...), s.lines...), s.to
 	}
-	ending, mark := "\n", ""
-	if bytes.Contains(e.original, []byte("\r\n")) {
-		ending = "\r\n"
+	edited, err := yamlfile.SaveLike(e.original, strings.Join(append(lines, e.lines[done:]...), "\n")+"\n")
+	if err != nil {
+		return nil, false
 	}
-	if bytes.HasPrefix(e.original, []byte("\uFEFF")) {
-		mark = "\uFEFF"
-	}
-	edited := []byte(mark + strings.Join(append(lines, e.lines[done:]...), ending) + ending)
 	var faults yamlfile.Faults
 	got := yamlfile.Parse(e.file, edited, &faults)
 	return edited, len(faults) == 0 && got.Is(jsonv.Object) && same(got, e.want)

@@ -123,8 +123,8 @@ func (im *importing) mergeTools() bool {
 	var added []*tool
 	for _, t := range im.source.tools {
 		last := before.Get(t.id)
-		name := cmp.Or(served[t.id], textOf(last.Get("name")))
-		if first := textOf(last.Get("name")); im.editor.root.Get("tools").Get(first) != nil {
+		name := cmp.Or(served[t.id], last.Get("name").Scalar())
+		if first := last.Get("name").Scalar(); im.editor.root.Get("tools").Get(first) != nil {
 			name = first // the other is a copy
 		}
 		switch {
@@ -134,14 +134,14 @@ func (im *importing) mergeTools() bool {
 			name = im.newName(t, taken)
 			t.name, taken[name] = name, true
 			if added, im.Added = append(added, t), append(im.Added, name); before != nil {
-				im.Changes = append(im.Changes, name+" is new: "+quote(textOf(t.entry.Get("description"))))
+				im.Changes = append(im.Changes, name+" is new: "+quote(t.entry.Get("description").Scalar()))
 			}
 		}
 		put(now, t.id, put(pair("name", text(name)), "entry", t.entry))
 	}
 	for _, last := range members(before) {
 		if now.Get(last.Key.Text) == nil {
-			im.Changes = append(im.Changes, quote(textOf(last.Get("name")))+" is gone upstream, or can no longer be served; remove its entry")
+			im.Changes = append(im.Changes, quote(last.Get("name").Scalar())+" is gone upstream, or can no longer be served; remove its entry")
 		}
 	}
 	put(im.seen, "tools", now)
@@ -191,7 +191,7 @@ func (im *importing) served() map[string]string {
 }
 
 func sameRequest(a, b *node) bool {
-	return b != nil && textOf(a.Get("url")) == textOf(b.Get("url")) && textOf(a.Get("method")) == textOf(b.Get("method"))
+	return b != nil && a.Get("url").Scalar() == b.Get("url").Scalar() && a.Get("method").Scalar() == b.Get("method").Scalar()
 }
 
 func (im *importing) takenNames() map[string]bool {
@@ -206,13 +206,13 @@ func (im *importing) takenNames() map[string]bool {
 		taken[entry.Key.Text] = true
 	}
 	for _, last := range members(im.seen.Get("tools")) {
-		taken[textOf(last.Get("name"))] = true
+		taken[last.Get("name").Scalar()] = true
 	}
 	return taken
 }
 
 func (im *importing) newName(t *tool, taken map[string]bool) string {
-	name := textOf(im.seen.Get("prefix")) + t.name
+	name := im.seen.Get("prefix").Scalar() + t.name
 	if taken[name] {
 		name = im.source.Name + "_" + name
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
 	"github.com/picketmesh/picket/internal/mcpclient"
@@ -142,6 +144,20 @@ func TestJoiningAPolicy(t *testing.T) {
 		t.Error(plan.Added)
 	}
 	mustHold(t, read(t, path), "version: 1 # first\n", "# by hand")
+}
+
+func TestAnEditedFileIsSavedAsItWas(t *testing.T) {
+	const before, after = "version: 1 # é\r\n", "version: 1 # é\r\ninclude:"
+	for _, codec := range []encoding.Encoding{
+		unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	} {
+		path := filepath.Join(t.TempDir(), "picket.yaml")
+		save(t, path, must(codec.NewEncoder().String(before))(t))
+		apply(t, path, listing(t, firstListing))
+		if got, want := read(t, path), must(codec.NewEncoder().String(after))(t); !strings.HasPrefix(got, want) {
+			t.Errorf("%v: got %q, want it to start with %q", codec, got, want)
+		}
+	}
 }
 
 func TestAnImportNeverBreaksThePolicy(t *testing.T) {

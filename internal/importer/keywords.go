@@ -28,8 +28,8 @@ func (c *converter) rewrite(s *node, how closing) *node {
 	if description := s.Get("description"); description.Is(jsonv.String) {
 		put(s, "description", tidy(description.Text))
 	}
-	if _, err := regexp.Compile(textOf(s.Get("pattern"))); err != nil {
-		c.note("The pattern %s is not RE2, so it is left out.", quote(textOf(s.Get("pattern"))))
+	if _, err := regexp.Compile(s.Get("pattern").Scalar()); err != nil {
+		c.note("The pattern %s is not RE2, so it is left out.", quote(s.Get("pattern").Scalar()))
 		put(s, "pattern", nil)
 	}
 	c.settleProperties(s)

@@ -11,7 +11,7 @@ import (
 // merge carries what the upstream changed, from base to next, into the entry at keys. What
 // the user has changed too is left as it is. It returns a line for each change.
 func (e *editor) merge(keys []string, base, next *node) (report []string) {
-	mine := walk(e.root, keys)
+	mine := e.root.Walk(keys)
 	switch {
 	case same(base, next):
 		return nil
@@ -32,7 +32,7 @@ func (e *editor) merge(keys []string, base, next *node) (report []string) {
 		lines = block(key, next)
 	}
 	switch {
-	case walk(e.root, keys[:2]) == nil:
+	case e.root.Walk(keys[:2]) == nil:
 		fate = "the tool is not in the file"
 	case same(mine, next):
 		fate = "as you have it already"

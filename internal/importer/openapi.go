@@ -25,7 +25,7 @@ var methods = strings.Fields("get head post put patch delete options trace")
 func FromOpenAPI(name, file string, content []byte) (*Source, error) {
 	var faults yamlfile.Faults
 	document := yamlfile.Parse(file, content, &faults)
-	switch version := textOf(document.Get("openapi")); {
+	switch version := document.Get("openapi").Scalar(); {
 	case document == nil:
 	case document.Get("swagger") != nil:
 		faults.Add(document.At("swagger"), "this is Swagger 2; convert it to OpenAPI 3 first")
@@ -72,14 +72,14 @@ func (a *api) operation(o *operation) {
 		a.skip(id, err)
 		return
 	}
-	summary, description := strings.TrimSpace(textOf(o.spec.Get("summary"))), strings.TrimSpace(textOf(o.spec.Get("description")))
+	summary, description := strings.TrimSpace(o.spec.Get("summary").Scalar()), strings.TrimSpace(o.spec.Get("description").Scalar())
 	if summary != description {
 		description = summary + "\n" + description
 	}
 	if isTrue(o.spec.Get("deprecated")) {
 		o.note("The upstream has deprecated it.")
 	}
-	name := identifier(textOf(o.spec.Get("operationId")), identifier(strings.ToLower(id), "tool"))
+	name := identifier(o.spec.Get("operationId").Scalar(), identifier(strings.ToLower(id), "tool"))
 	a.add(&tool{id: id, name: name, notes: o.notes}, description, o.method == "GET" || o.method == "HEAD", input, pair("http", http))
 }
 
@@ -109,24 +109,24 @@ func (a *api) address(o *operation, http *node) error {
 	}
 	meaning := "the API's base URL"
 	if server := cmp.Or(o.spec.Get("servers").Get("0"), o.item.Get("servers").Get("0"), a.document.Get("servers").Get("0")); server != nil {
-		address := textOf(server.Get("url"))
+		address := server.Get("url").Scalar()
 		for _, variable := range members(server.Get("variables")) {
-			address = strings.ReplaceAll(address, "{"+variable.Key.Text+"}", textOf(variable.Get("default")))
+			address = strings.ReplaceAll(address, "{"+variable.Key.Text+"}", variable.Get("default").Scalar())
 		}
 		meaning += ", which the document gives as " + quote(strings.TrimSuffix(address, "/"))
 	}
-	address, headers := a.variable("URL", meaning)+textOf(http.Get("url")), cmp.Or(http.Get("headers"), object())
+	address, headers := a.variable("URL", meaning)+http.Get("url").Scalar(), cmp.Or(http.Get("headers"), object())
 	for _, scheme := range schemes {
-		label, name, in := quote(scheme.Key.Text), textOf(scheme.Get("name")), textOf(scheme.Get("in"))
+		label, name, in := quote(scheme.Key.Text), scheme.Get("name").Scalar(), scheme.Get("in").Scalar()
 		switch {
-		case strings.EqualFold(textOf(scheme.Get("scheme")), "basic"):
+		case strings.EqualFold(scheme.Get("scheme").Scalar(), "basic"):
 			put(headers, "Authorization", text("Basic "+a.variable("BASIC_AUTH", "user:password in base64, for "+label)))
-		case textOf(scheme.Get("type")) != "apiKey":
+		case scheme.Get("type").Scalar() != "apiKey":
 			put(headers, "Authorization", text("Bearer "+a.variable("TOKEN", "an access token, for "+label)))
 		case in == "header":
 			put(headers, name, text(a.variable("API_KEY", "the key for "+label)))
 		case in == "cookie":
-			cookies := textOf(headers.Get("Cookie")) + "; " + name + "=" + a.variable("API_KEY", "the key for "+label)
+			cookies := headers.Get("Cookie").Scalar() + "; " + name + "=" + a.variable("API_KEY", "the key for "+label)
 			put(headers, "Cookie", text(strings.TrimPrefix(cookies, "; ")))
 		default:
 			address += "&" + name + "=" + a.variable("API_KEY", "the URL-escaped key for "+label)
@@ -159,9 +159,9 @@ func (a *api) schemes(o *operation) ([]*node, error) {
 }
 
 func sendable(scheme *node) bool {
-	switch name := textOf(scheme.Get("name")); textOf(scheme.Get("type")) {
+	switch name := scheme.Get("name").Scalar(); scheme.Get("type").Scalar() {
 	case "http":
-		return slices.Contains([]string{"bearer", "basic"}, strings.ToLower(textOf(scheme.Get("scheme"))))
+		return slices.Contains([]string{"bearer", "basic"}, strings.ToLower(scheme.Get("scheme").Scalar()))
 	case "apiKey":
 		return plainName.MatchString(name) && !strings.EqualFold(name, "Host")
 	case "oauth2", "openIdConnect":

@@ -100,15 +100,15 @@ func (o *operation) parameters() []*node {
 	byPlace := object()
 	for _, parameter := range slices.Concat(elements(o.item.Get("parameters")), elements(o.spec.Get("parameters"))) {
 		parameter = o.resolve(parameter)
-		put(byPlace, textOf(parameter.Get("in"))+" "+textOf(parameter.Get("name")), parameter)
+		put(byPlace, parameter.Get("in").Scalar()+" "+parameter.Get("name").Scalar(), parameter)
 	}
 	return byPlace.Items
 }
 
 func (o *operation) parameter(p *node) {
-	name, in, style := textOf(p.Get("name")), textOf(p.Get("in")), textOf(p.Get("style"))
+	name, in, style := p.Get("name").Scalar(), p.Get("in").Scalar(), p.Get("style").Scalar()
 	required, flat := in == "path" || isTrue(p.Get("required")), o.flatten(p.Get("schema"))
-	description := cmp.Or(textOf(p.Get("description")), textOf(flat.Get("description")))
+	description := cmp.Or(p.Get("description").Scalar(), flat.Get("description").Scalar())
 	var obstacle string
 	switch {
 	case in == "header" && slices.Contains([]string{"accept", "content-type", "authorization"}, strings.ToLower(name)):

@@ -132,7 +132,7 @@ func (p *Plan) Write() error {
 		if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {
 			return err
 		}
-		if err := renameio.WriteFile(f.path, f.content, 0o666); err != nil {
+		if err := renameio.WriteFile(f.path, f.content, 0o666, renameio.WithTempDir(filepath.Dir(f.path))); err != nil {
 			return err
 		}
 	}

@@ -81,7 +81,7 @@ func (c *converter) finish(root *node) (*node, error) {
 }
 
 func hasType(s *node, name string) bool {
-	return textOf(s.Get("type")) == name || has(s.Get("type"), name)
+	return s.Get("type").Scalar() == name || has(s.Get("type"), name)
 }
 
 func has(texts *node, s string) bool {
@@ -185,7 +185,7 @@ func (c *converter) convert(s *node, how closing) *node {
 
 func (c *converter) define(source string, s *node, how closing) *node {
 	if c.names[source] == "" {
-		ref := textOf(s.Get("$ref"))
+		ref := s.Get("$ref").Scalar()
 		name := unique(identifier(ref[strings.LastIndex(ref, "/")+1:], "part"), func(name string) bool { return c.defs.Get(name) != nil })
 		put(c.defs, name, object())
 		c.names[source], c.queue = name, append(c.queue, func() {

@@ -135,7 +135,7 @@ func hints(input *node) (notes []string) {
 		}
 		words := strings.ToLower(humps.ReplaceAllString(strings.ReplaceAll(name, "-", "_"), "${1}_$2"))
 		for i, kind := range fieldKinds {
-			if kind.words.MatchString(words) || kind.words.MatchString(textOf(s.Get("format"))) {
+			if kind.words.MatchString(words) || kind.words.MatchString(s.Get("format").Scalar()) {
 				found[i] = append(found[i], path)
 				return
 			}

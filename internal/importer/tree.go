@@ -50,13 +50,6 @@ func elements(n *node) []*node { return itemsOf(n, jsonv.Array) }
 func isTrue(n *node) bool      { return n.Is(jsonv.Bool) && n.Text == "true" }
 func isFalse(n *node) bool     { return n.Is(jsonv.Bool) && n.Text == "false" }
 
-func textOf(n *node) string {
-	if n == nil || n.Kind == jsonv.Null {
-		return ""
-	}
-	return n.Text
-}
-
 func same(a, b *node) bool {
 	if a == nil || b == nil {
 		return a == b

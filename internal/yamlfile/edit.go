@@ -32,7 +32,7 @@ func Set(file string, content []byte, value string, keys ...string) ([]byte, err
 	if next.Kind == jsonv.Null {
 		next, value = &Node{Kind: jsonv.Object, flow: true}, "{}"
 	}
-	holder, parent := root.walk(keys[:len(keys)-2]), root.walk(keys[:len(keys)-1])
+	holder, parent := root.Walk(keys[:len(keys)-2]), root.Walk(keys[:len(keys)-1])
 	if parent == nil {
 		return nil, errors.New(file + " no longer has " + strings.Join(keys[:len(keys)-1], "."))
 	}
@@ -57,7 +57,7 @@ func Set(file string, content []byte, value string, keys ...string) ([]byte, err
 // with its comments, if that can stand alone. It is empty if there is no such mapping.
 func Excerpt(file string, content []byte, keys ...string) string {
 	var faults Faults
-	n := Parse(file, content, &faults).walk(keys)
+	n := Parse(file, content, &faults).Walk(keys)
 	if !n.Is(jsonv.Object) {
 		return ""
 	}
@@ -83,13 +83,6 @@ func Excerpt(file string, content []byte, keys ...string) string {
 	return excerpt.String()
 }
 
-func (n *Node) walk(keys []string) *Node {
-	for _, key := range keys {
-		n = n.Get(key)
-	}
-	return n
-}
-
 func (n *Node) replaced(keys []string, value *Node) *Node {
 	if len(keys) > 1 {
 		value = n.Get(keys[0]).replaced(keys[1:], value)
@@ -97,6 +90,15 @@ func (n *Node) replaced(keys []string, value *Node) *Node {
 	changed := n.With(keys[0], value)
 	changed.Kind = jsonv.Object // it may have been empty
 	return changed
+}
+
+// SaveLike is the reverse of [Text]: it gives text the encoding and line endings of original.
+func SaveLike(original []byte, text string) ([]byte, error) {
+	codec := encodingOf(original)
+	if was, _ := codec.NewDecoder().Bytes(original); bytes.Contains(was, []byte("\r\n")) { // it replaces, and never fails
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	return codec.NewEncoder().Bytes([]byte(text))
 }
 
 func encodingOf(content []byte) encoding.Encoding {

@@ -38,6 +38,22 @@ func (n *Node) Get(key string) *Node {
 	return nil
 }
 
+// Walk returns the value that keys lead to, or nil.
+func (n *Node) Walk(keys []string) *Node {
+	for _, key := range keys {
+		n = n.Get(key)
+	}
+	return n
+}
+
+// Scalar returns Text, or "" for a node that is absent or null.
+func (n *Node) Scalar() string {
+	if n == nil || n.Kind == jsonv.Null {
+		return ""
+	}
+	return n.Text
+}
+
 // At returns the position of the value that keys lead to. If that is missing, it is the
 // position of the last thing on the way there. An object or array is placed at its key.
 func (n *Node) At(keys ...string) Position {

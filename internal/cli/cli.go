@@ -4,13 +4,13 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/picketmesh/picket"
+	"github.com/picketmesh/picket/internal/printable"
 	"github.com/picketmesh/picket/internal/program"
 	"github.com/picketmesh/picket/internal/settings"
 )
@@ -66,14 +66,15 @@ func clientAs(cmd *cobra.Command, role string) (*picket.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := "PICKET_" + strings.ToUpper(role) + "_KEY"
+	key := settings.KeyOf(role)
 	return picket.NewClient(picket.Config{URL: source.Get(settings.URL), Key: source.Get(key)}), source.Need(settings.URL, key)
 }
 
+// printJSON also escapes the control characters that JSON allows, which a terminal would obey.
 func printJSON(w io.Writer, value any) error {
 	text, err := json.Marshal(value, jsontext.WithIndent("  "), json.Deterministic(true))
 	if err == nil {
-		_, err = fmt.Fprintf(w, "%s\n", text)
+		_, err = fmt.Fprintln(w, printable.Prose(string(text)))
 	}
 	return err
 }

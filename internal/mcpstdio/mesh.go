@@ -128,7 +128,7 @@ func (m *mesh) find() (_ *picket.Config, err error) {
 
 // findOrStart fails for good unless another process is starting or stopping the mesh.
 func (m *mesh) findOrStart() (*picket.Config, error) {
-	door, err := m.doorFor(settings.Host, settings.HostKey)
+	door, err := m.doorFor(settings.Host)
 	if os.Getenv(settings.URL) != "" || door.URL != "" && !isLoopback(door.URL) {
 		return door, backoff.Permanent(err)
 	}
@@ -144,7 +144,7 @@ func (m *mesh) findOrStart() (*picket.Config, error) {
 				slog.Error("the mesh is broken; restart the client", "error", err)
 			}
 		}(m.own)
-		door, err = m.doorFor(settings.Host, settings.HostKey)
+		door, err = m.doorFor(settings.Host)
 	}
 	if m.own != nil {
 		return door, backoff.Permanent(err)
@@ -155,7 +155,8 @@ func (m *mesh) findOrStart() (*picket.Config, error) {
 	return door, err
 }
 
-func (m *mesh) doorFor(role, key string) (*picket.Config, error) {
+func (m *mesh) doorFor(role string) (*picket.Config, error) {
+	key := settings.KeyOf(role)
 	source, err := settings.Open(m.Mesh.Data, role)
 	if err == nil {
 		err = source.Need(settings.URL, key)
@@ -165,7 +166,7 @@ func (m *mesh) doorFor(role, key string) (*picket.Config, error) {
 
 // join returns nil once the folder's mesh answers, with the right policy.
 func (m *mesh) join() error {
-	operator, err := m.doorFor(settings.Operator, settings.OperatorKey)
+	operator, err := m.doorFor(settings.Operator)
 	if err != nil {
 		return err
 	}

@@ -51,6 +51,14 @@ const (
 	Operator = "operator"
 )
 
+// KeyOf returns the setting that holds the API key of [Host] or [Operator].
+func KeyOf(role string) string {
+	if role == Operator {
+		return OperatorKey
+	}
+	return HostKey
+}
+
 // FileOf returns the name of an identity's file: guardworker, or guardworker.POOL.
 func FileOf(identity schema.Identity) string {
 	if identity.Pool == "" || identity.Pool == schema.DefaultPool {

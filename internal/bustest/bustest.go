@@ -18,8 +18,8 @@ var (
 	Recorder   = schema.Identity{Role: schema.RoleRecorder}
 )
 
-// OtherPool is a second pool that has users.
-const OtherPool = "other"
+// otherPool is a second pool that has users.
+const otherPool = "other"
 
 // Bus is a running server.
 type Bus struct {
@@ -34,7 +34,7 @@ func Start(t testing.TB, sinks ...string) *Bus {
 	t.Helper()
 	b := &Bus{t: t, passwords: natsd.Passwords{Admin: seal.NewSecret(), Dispatcher: seal.NewSecret(), Recorder: seal.NewSecret()}}
 	for _, role := range []schema.Role{schema.RoleGuardWorker, schema.RoleWorker, schema.RoleSDK} {
-		for _, pool := range []string{schema.DefaultPool, OtherPool} {
+		for _, pool := range []string{schema.DefaultPool, otherPool} {
 			b.passwords[schema.Identity{Role: role, Pool: pool}] = seal.NewSecret()
 		}
 	}

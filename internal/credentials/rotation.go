@@ -32,8 +32,8 @@ const (
 	rollout = 24 * time.Hour
 )
 
-// Rotation reports whether a ring holds a second key, and when it was promoted, if it has been.
-func (r *Root) Rotation(ring Ring) (begun bool, promoted time.Time) {
+// rotation reports whether a ring holds a second key, and when it was promoted, if it has been.
+func (r *Root) rotation(ring Ring) (begun bool, promoted time.Time) {
 	promoted, _ = time.Parse(time.RFC3339, r.Values[ring.promoted]) // zero if unset
 	return len(r.list(ring.setting)) > 1, promoted
 }
@@ -43,7 +43,7 @@ func (r *Root) Stage(ring Ring) error {
 	if ring == Passwords && (r.LocalNATS() || r.LocalClickHouse()) {
 		return fmt.Errorf("`picket up` sets its own servers' passwords: delete %s from admin.env, and start it again", settings.Seed)
 	}
-	if begun, _ := r.Rotation(ring); begun {
+	if begun, _ := r.rotation(ring); begun {
 		return errors.New("a rotation has begun already; promote its key and retire the old one first")
 	}
 	r.Values[ring.setting] += "," + seal.NewSecret()
@@ -53,7 +53,7 @@ func (r *Root) Stage(ring Ring) error {
 
 // Promote puts the staged key to use. The old one is still accepted.
 func (r *Root) Promote(ring Ring, now time.Time) error {
-	if begun, promoted := r.Rotation(ring); !begun || !promoted.IsZero() {
+	if begun, promoted := r.rotation(ring); !begun || !promoted.IsZero() {
 		return errors.New("no key is staged")
 	}
 	keys := r.list(ring.setting)
@@ -75,7 +75,7 @@ func (r *Root) Promote(ring Ring, now time.Time) error {
 
 // Retire drops the key that was in use before the promotion.
 func (r *Root) Retire(ring Ring) error {
-	if begun, promoted := r.Rotation(ring); !begun || promoted.IsZero() {
+	if begun, promoted := r.rotation(ring); !begun || promoted.IsZero() {
 		return errors.New("no key has been promoted, so there is none to retire")
 	}
 	r.Values[ring.setting], r.Values[ring.promoted] = r.list(ring.setting)[0], ""
@@ -86,7 +86,7 @@ func (r *Root) Retire(ring Ring) error {
 // expired. A cap's meter is sealed anew only when it is charged, so it may keep the old
 // seal for its whole window.
 func (r *Root) OldSealsExpire(p *policy.Policy) time.Time {
-	_, promoted := r.Rotation(BusKeys)
+	_, promoted := r.rotation(BusKeys)
 	return promoted.Add(rollout).Add(max(longestFlow, longestCap(p)))
 }
 

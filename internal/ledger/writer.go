@@ -71,8 +71,5 @@ func (w *Writer) Confirm(ctx context.Context, jobID, operator string) error {
 	return nil
 }
 
-// Ping reports whether ClickHouse answers and accepts the writer's password.
-func (w *Writer) Ping(ctx context.Context) error { return w.conn.Ping(ctx) }
-
 // Close releases the writer's connections.
 func (w *Writer) Close() error { return w.conn.Close() }

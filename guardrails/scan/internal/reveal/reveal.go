@@ -17,8 +17,8 @@ const (
 	workFactor = 48
 )
 
-// TooDeep is the finding for text that could not be read to the bottom.
-const TooDeep = "text under too many layers of encoding"
+// tooDeep is the finding for text that could not be read to the bottom.
+const tooDeep = "text under too many layers of encoding"
 
 // Search is what to look for.
 type Search struct {
@@ -76,7 +76,7 @@ func (r *Reader) Find(text []byte, label detect.Label, depth int) []detect.Findi
 
 func (r *Reader) read(text []byte, depth int) {
 	if r.work -= len(text); r.work < 0 || depth > MaxDepth {
-		r.found = append(r.found, detect.Finding{End: len(text), What: TooDeep, Stuck: true})
+		r.found = append(r.found, detect.Finding{End: len(text), What: tooDeep, Stuck: true})
 		return
 	}
 	r.text.Set(text)
@@ -117,7 +117,7 @@ func (r *Reader) readThrough(c coding, text []byte, depth int) bool {
 	r.read(decoded, depth)
 	switch {
 	case len(r.found) == before:
-	case r.search.AnyOne || r.found[len(r.found)-1].What == TooDeep: // no one will mask these
+	case r.search.AnyOne || r.found[len(r.found)-1].What == tooDeep: // no one will mask these
 		r.found = append(r.found[:before], detect.Finding{End: len(text), What: r.found[len(r.found)-1].What, Stuck: true})
 	default:
 		origin := c.trace(text)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -128,6 +129,8 @@ func newBatch() *batch {
 
 func (b *batcher) run(ctx context.Context) {
 	for {
+		// Callers that are ready to run may have more to add. With none, this costs nothing.
+		runtime.Gosched()
 		if next := b.take(); next != nil {
 			next.finish(b.send(next))
 			continue

@@ -27,7 +27,8 @@ const byPrincipal = "principal"
 // with the name of its cell.
 type approval struct {
 	schema.Approval `json:",inline"`
-	// DecidingUntil keeps others out while a decision is being recorded.
+	// While one decision is being recorded, no other may be made.
+	Deciding      string    `json:"deciding,omitzero"`
 	DecidingUntil time.Time `json:"deciding_until,omitzero"`
 }
 
@@ -123,10 +124,11 @@ func (e *Enforcer) Decide(ctx context.Context, id string, by Actor, approve bool
 		return nil, err
 	}
 	now, keep := time.Now(), decided.ExpiresAt.Add(time.Minute)
+	decision := fmt.Sprint(by, " ", approve)
 	var rejected error
 	err = e.approvals.Update(cell, keep, func(a *approval) {
-		if rejected = a.refuses(id, by); rejected == nil {
-			a.DecidingUntil = now.Add(15 * time.Second).UTC()
+		if rejected = a.refuses(id, by, decision); rejected == nil {
+			a.Deciding, a.DecidingUntil = decision, now.Add(15*time.Second).UTC()
 			decided = *a
 		}
 	})
@@ -154,14 +156,16 @@ func (e *Enforcer) Decide(ctx context.Context, id string, by Actor, approve bool
 
 var errNoApproval = Reject(http.StatusNotFound, "there is no such approval, or it has expired or been used")
 
-func (a *approval) refuses(id string, by Actor) error {
+func (a *approval) refuses(id string, by Actor, decision string) error {
 	switch {
 	case a.ID != id || !a.live():
 		return errNoApproval
 	case !by.mayDecide(a):
 		return Reject(http.StatusForbidden, "this key is not among the approval's approvers")
-	case a.State != statePending || time.Now().Before(a.DecidingUntil):
+	case a.State != statePending:
 		return Reject(http.StatusConflict, "the approval has been decided already")
+	case a.Deciding != decision && time.Now().Before(a.DecidingUntil):
+		return Reject(http.StatusConflict, "another decision on this approval is being recorded")
 	}
 	return nil
 }

@@ -116,6 +116,10 @@ func TestAnApprovalThatWasNotRecordedDoesNotCount(t *testing.T) {
 		t.Error("the decision succeeded")
 	}
 	r.call(flow, "pay", large).is("pending AUTH approval")
+	r.loseRecord.Store(nil)
+	_, err := r.door.Decide(t.Context(), id, "admin", true)
+	r.must(err)
+	r.call(flow, "pay", large).is("ok ran")
 }
 
 func TestABudgetCountsATurnAndAllBelowIt(t *testing.T) {

@@ -17,6 +17,9 @@ const (
 	// A key's owner renews its lease while it works. One that stops is taken for dead.
 	keyLease = 6 * time.Second
 	keyPoll  = 25 * time.Millisecond
+	// A lease also runs out while the bus is down, so its owner must then stay silent for
+	// this many reads that succeed.
+	silentPolls = int(keyLease / 2 / keyPoll)
 )
 
 // keyedCall is the call that holds an idempotency key. Starting its tool and taking the
@@ -87,10 +90,14 @@ func (j *job) callOnce(ctx context.Context, call schema.CallRequest, key string)
 
 // takeKey makes this job the key's owner, or waits for the decision of the one that is.
 func (j *job) takeKey(ctx context.Context, cell, request string) (*schema.Decision, error) {
-	for {
-		var held keyedCall
+	var held keyedCall
+	for silent := 0; ; silent++ {
+		lease := held.Lease
+		abandoned := func(k *keyedCall) bool {
+			return silent >= silentPolls && k.Lease.Equal(lease) && time.Now().After(lease)
+		}
 		err := j.keys.Update(cell, j.flow.stateExpiry(), func(k *keyedCall) {
-			if k.JobID == "" || k.Request == request && k.Decision == nil && !k.Started && time.Now().After(k.Lease) {
+			if k.JobID == "" || k.Request == request && k.Decision == nil && !k.Started && abandoned(k) {
 				*k = keyedCall{Request: request, JobID: j.record.JobID, Lease: time.Now().Add(keyLease)}
 			}
 			held = *k
@@ -105,10 +112,12 @@ func (j *job) takeKey(ctx context.Context, cell, request string) (*schema.Decisi
 		case held.Decision != nil:
 			var decision schema.Decision
 			return &decision, json.Unmarshal(held.Decision, &decision)
-		case held.Started && time.Now().After(held.Lease):
+		case held.Started && abandoned(&held):
 			j.mutates, j.record.ToolRan = true, true
 			message := j.warnOfRepeat(schema.Unknown, "the first call started, and its dispatcher stopped before it ended")
 			return &schema.Decision{JobID: held.JobID, Outcome: schema.Unknown, ToolRan: true, Message: message}, nil
+		case !held.Lease.Equal(lease):
+			silent = 0
 		}
 		select {
 		case <-time.After(keyPoll):

@@ -36,6 +36,7 @@ var ErrReported = errors.New("reported already")
 // Main runs a program's root command, and exits. The first SIGINT or SIGTERM ends the
 // command's context, and a second one the process.
 func Main(root *cobra.Command) {
+	raiseHeapFloor()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	err := Prepare(root).ExecuteContext(ctx)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"time"
 
@@ -81,6 +82,7 @@ func (t *Table[T]) Update(name string, expires time.Time, apply func(*T)) error 
 
 // writeWaiting writes the changes that wait on a key, and reports whether more came.
 func (t *Table[T]) writeWaiting(name string) (more bool) {
+	runtime.Gosched() // callers that are ready to run may have changes to add
 	t.mu.Lock()
 	changes := t.waiting[name]
 	t.waiting[name] = nil

@@ -57,11 +57,15 @@ func (d *Dispatcher) Run(ctx context.Context, queue schema.Queue, job *schema.Jo
 	timeout := time.NewTimer(time.Until(expiry))
 	defer timeout.Stop()
 	var winner string
+	var regranted bool       // an earlier attempt at this repeatable job may have run
 	var silent time.Duration // counted in reminders, so that a pause of this process is not held against the worker
 	for cancelled := ctx.Done(); ; {
 		select {
 		case event := <-wait.events:
 			if event.result != nil && (winner != "" || !job.MustClaim) {
+				if regranted && event.result.Status.NeverStarted() {
+					event.result.Status = schema.InDoubt
+				}
 				return event.result, nil
 			}
 			if event.claim == nil {
@@ -77,6 +81,7 @@ func (d *Dispatcher) Run(ctx context.Context, queue schema.Queue, job *schema.Jo
 			won := event.claim.Attempt == winner || job.Repeatable
 			d.answerClaim(line.identity, line.keys, event.claim, won)
 			if won {
+				regranted = regranted || winner != event.claim.Attempt
 				winner, silent = event.claim.Attempt, 0
 				timeout.Reset(min(remindEvery, time.Until(expiry)))
 			}

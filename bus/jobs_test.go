@@ -203,3 +203,25 @@ func TestAFullStreamFailsAndEvictsNothing(t *testing.T) {
 		t.Errorf("%d records were acknowledged, and %d kept", stored, len(delivery.Items))
 	}
 }
+
+func TestASecondAttemptCannotVouchThatTheFirstNeverStarted(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	dispatcher := b.Dispatch(refund)
+	var runs atomic.Int32
+	for range 2 {
+		conn := b.Connect(refund.Identity)
+		working(t, func(ctx context.Context) error {
+			return conn.ServeJobs(ctx, refund, 8, func(context.Context, *schema.Job) schema.Result {
+				if runs.Add(1) == 1 {
+					conn.Close()
+				}
+				return schema.Result{Status: schema.Unreachable}
+			})
+		})
+	}
+	job := &schema.Job{Envelope: within(time.Minute, "J"), MustClaim: true, Repeatable: true}
+	if result, err := dispatcher.Run(t.Context(), refund, job, func() error { return nil }); err != nil || result.Status != schema.InDoubt {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}

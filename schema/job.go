@@ -101,6 +101,9 @@ const (
 	Unreadable                // it ran, but its result is too large or is not usable
 )
 
+// NeverStarted reports whether the attempt is known to have had no effect.
+func (s Status) NeverStarted() bool { return s == Unreachable || s == Unrunnable }
+
 // Result answers a [Job].
 type Result struct {
 	Ticket  uint64 `msg:"ticket"`

@@ -108,35 +108,19 @@ func (b Binding) check(match Match) error {
 	return nil
 }
 
-func (b Binding) admits(match Match, id string) bool {
-	switch b.value.Kind() {
-	case jsonv.Object:
-		low, high := b.bounds()
-		n := integer(id)
-		return n != nil && low != nil && high != nil && low.Cmp(n) <= 0 && n.Cmp(high) <= 0
-	case jsonv.Array:
-		for member := range b.value.Elements() {
-			if match.covers(member.Text(), id) {
-				return true
-			}
-		}
-		return false
-	}
-	return !b.value.IsZero() && match.covers(b.value.Text(), id)
-}
-
 // contains reports whether b admits everything that inner admits.
 func (b Binding) contains(match Match, inner Binding) bool {
+	outer := b.matcher(match)
 	if inner.value.Kind() != jsonv.Object {
-		return !slices.ContainsFunc(inner.Values(), func(id string) bool { return !b.admits(match, id) })
+		return !slices.ContainsFunc(inner.Values(), func(id string) bool { return !outer.admits(id) })
 	}
 	low, high := inner.bounds()
 	if b.value.Kind() == jsonv.Object {
-		return b.admits(match, low.String()) && b.admits(match, high.String())
+		return outer.admits(low.String()) && outer.admits(high.String())
 	}
 	// A set is finite, so this ends within its size.
 	for n := low; n.Cmp(high) <= 0; n.Add(n, big.NewInt(1)) {
-		if !b.admits(match, n.String()) {
+		if !outer.admits(n.String()) {
 			return false
 		}
 	}

@@ -2,6 +2,7 @@ package scope
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/picketmesh/picket/jsonv"
@@ -122,25 +123,27 @@ func (a Axes) JudgeInput(bindings Bindings, claims []Claim, input jsonv.Value) *
 // own error, holds none. An empty list holds, except on the axis named by vouchFor:
 // a lookup that found no owner proves nothing.
 func (a Axes) JudgeResult(bindings Bindings, claims []Claim, result jsonv.Value, vouchFor ...string) *Mismatch {
+	var refusal *Mismatch // the same whichever claim fails, or it would tell which record exists
 	for _, claim := range claims {
 		bound, ok := bindings[claim.Axis]
 		if !ok || claim.Form != Result {
 			continue
 		}
+		if refusal == nil {
+			refusal = NotFound(claim.Axis, bound)
+		}
 		owners := 0
 		for _, path := range claim.Paths {
 			seen, problem := a.judge(bound, claim, path, result)
 			if problem != "" || result.IsZero() {
-				return NotFound(claim.Axis, bound)
+				return refusal
 			}
 			if !path.First(result).IsZero() {
 				owners += seen
 			}
 		}
-		for _, axis := range vouchFor {
-			if axis == claim.Axis && owners == 0 {
-				return NotFound(claim.Axis, bound)
-			}
+		if owners == 0 && slices.Contains(vouchFor, claim.Axis) {
+			return refusal
 		}
 	}
 	return nil
@@ -148,6 +151,7 @@ func (a Axes) JudgeResult(bindings Bindings, claims []Claim, result jsonv.Value,
 
 // judge checks every place that path leads to, and counts them.
 func (a Axes) judge(bound Binding, claim Claim, path jsonv.Path, v jsonv.Value) (seen int, problem string) {
+	within := bound.matcher(a[claim.Axis].Match)
 	for value, fits := range path.Select(v) {
 		seen++
 		if value.IsZero() && claim.Optional {
@@ -157,7 +161,7 @@ func (a Axes) judge(bound Binding, claim Claim, path jsonv.Path, v jsonv.Value) 
 		if !ok || !fits {
 			return seen, unnamed(claim.Axis, path)
 		}
-		if !bound.admits(a[claim.Axis].Match, id) {
+		if !within.admits(id) {
 			return seen, "the input names " + claim.Axis + "=" + Clip(id)
 		}
 	}

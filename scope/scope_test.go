@@ -145,3 +145,11 @@ func TestAChildInheritsAndMayAdd(t *testing.T) {
 		t.Errorf("widening: got %v", err)
 	}
 }
+
+func TestARefusedResultDoesNotSayWhichClaimFailed(t *testing.T) {
+	b, claims := bindings(`{"customer":"C-1","repo":"r"}`), append(claim("customer", scope.Result, "customer"), claim("repo", scope.Result, "repo")...)
+	missing, others := axes.JudgeResult(b, claims, jsonv.Value{}), axes.JudgeResult(b, claims, jsonv.MustParse(`{"customer":"C-1","repo":"s"}`))
+	if missing.Error() != others.Error() {
+		t.Errorf("%q can be told from %q", others, missing)
+	}
+}

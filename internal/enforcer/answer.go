@@ -1,12 +1,14 @@
 package enforcer
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/picketmesh/picket/guardrails"
 	"github.com/picketmesh/picket/guardrails/scan"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
@@ -17,6 +19,8 @@ type turn struct {
 	Corrections int `json:"corrections,omitzero"`
 	// Final is the turn's refusal, or the answer that a run is waiting for.
 	Final *schema.Decision `json:"final,omitzero"`
+	// Recorded is false from when a refusal becomes final until its record is stored.
+	Recorded bool `json:"recorded,omitzero"`
 }
 
 func (t *turn) refused() bool { return t.Final != nil && t.Final.Outcome == schema.Refused }
@@ -27,9 +31,11 @@ func (e *Enforcer) turnCell(flow *Flow) string { return e.cellName(flow.ID(), fl
 type review struct {
 	*job
 	history
-	draft  jsonv.Value
-	checks map[string]string
-	reason string // why the draft is refused or annotated
+	draft    jsonv.Value
+	checks   map[string]string
+	reason   string // why the draft is annotated
+	lastTry  bool   // a correction would be one too many
+	released string // a validation guard's message, as the output guards left it
 }
 
 // Answer judges a draft, and returns the answer to deliver.
@@ -50,14 +56,16 @@ func (e *Enforcer) Answer(ctx context.Context, flow *Flow, draft jsonv.Value) (*
 	if decision.Outcome != schema.OK && decision.Outcome != schema.Refused {
 		return decision, nil
 	}
-	if decision.Answered = answered; decision.Outcome == schema.OK && flow.token.RunJobID != "" {
-		return decision, r.updateTurn(func(t *turn) {
-			if !t.refused() {
-				t.Final = decision
-			}
-		})
+	if decision.Answered = answered; decision.Outcome == schema.OK && flow.token.RunJobID == "" {
+		return decision, nil
 	}
-	return decision, nil
+	return decision, r.updateTurn(func(t *turn) {
+		if decision.Outcome == schema.Refused {
+			t.Recorded = true
+		} else if !t.refused() {
+			t.Final = decision
+		}
+	})
 }
 
 func (r *review) updateTurn(change func(*turn)) error {
@@ -87,7 +95,7 @@ func (r *review) stillOpen(ctx context.Context) *stop {
 	if t.refused() {
 		return refuse(schema.PhaseContract, "")
 	}
-	if err == nil {
+	if r.lastTry = t.Corrections >= r.agent.Contract.MaxCorrections; err == nil {
 		r.history, err = r.recall(ctx)
 	}
 	return failed(err)
@@ -102,7 +110,9 @@ func (r *review) validate(ctx context.Context) *stop {
 		}
 	}
 	if stop != nil && stop.outcome == schema.Refused {
-		stop.outcome = schema.Correct
+		if stop.outcome = schema.Correct; r.lastTry {
+			r.released, _ = r.releaseText(ctx, stop.message) // a guard's own words may quote the draft
+		}
 	}
 	if len(r.unsupported) > 0 {
 		r.reason = "Parts of the answer are in neither the tools' results nor the task."
@@ -113,23 +123,29 @@ func (r *review) validate(ctx context.Context) *stop {
 // guardOutput judges all that is about to be delivered: the draft, and then the claims
 // that the warning above it lists.
 func (r *review) guardOutput(ctx context.Context) *stop {
-	guards := r.agent.Guards.Output
 	r.target.Task = ""
-	if stop := r.guard(ctx, guards); stop != nil || len(r.unsupported) == 0 {
+	if stop := r.guard(ctx, r.agent.Guards.Output); stop != nil || len(r.unsupported) == 0 {
 		return stop
 	}
-	answer := r.target.Output
 	for i, claim := range r.unsupported {
 		r.unsupported[i] = strings.Join(strings.Fields(claim), " ")
 	}
-	r.target.Output = jsonv.Text(strings.Join(r.unsupported, "\n"))
-	stop := r.guard(ctx, guards)
-	r.unsupported, r.target.Output = strings.Split(r.target.Output.Text(), "\n"), answer
-	if stop != nil && stop.outcome == schema.Refused {
-		r.unsupported = nil // the warning stands without its list
-		return nil
+	claims, stop := r.releaseText(ctx, strings.Join(r.unsupported, "\n"))
+	if r.unsupported = strings.FieldsFunc(claims, func(r rune) bool { return r == '\n' }); stop != nil && stop.outcome == schema.Refused {
+		return nil // the warning stands without its list
 	}
 	return stop
+}
+
+// releaseText returns text that goes out beside the answer as the output guards leave it,
+// or none of it.
+func (r *review) releaseText(ctx context.Context, text string) (string, *stop) {
+	defer func(target guardrails.Target) { r.target = target }(r.target)
+	r.target = guardrails.Target{Output: jsonv.Text(text)}
+	if stop := r.guard(ctx, r.agent.Guards.Output); stop != nil {
+		return "", stop
+	}
+	return r.target.Output.Text(), nil
 }
 
 // conclude settles the draft against the turn, which other drafts may be racing for.
@@ -138,19 +154,22 @@ func (r *review) conclude(s *stop) (*schema.Answered, *stop) {
 	var settled *stop
 	var repeat bool
 	err := r.updateTurn(func(t *turn) {
-		answered, settled, repeat = nil, s, t.refused()
+		answered, settled, repeat = nil, s, t.Recorded
 		switch {
-		case repeat:
+		case t.refused():
 			answered, settled = t.Final.Answered, refuse(schema.PhaseContract, "This turn's answer was refused, and that is final.")
 		case s == nil:
 			answered = r.delivered()
 		case s.outcome == schema.Correct && t.Corrections < r.agent.Contract.MaxCorrections:
 			t.Corrections++
 		default:
-			// A detail may quote the draft, which a refusal must not carry.
-			settled = &stop{outcome: schema.Refused, phase: s.phase, guard: s.guard, message: s.message}
-			answered = r.refusal(s.message)
-			t.Final = &schema.Decision{Outcome: schema.Refused, Phase: s.phase, Guard: s.guard, Message: s.message, Answered: answered}
+			reason := s.message // never the detail, which may quote the draft
+			if s.outcome == schema.Correct {
+				reason = cmp.Or(r.released, "The answer did not pass "+s.guard+".")
+			}
+			settled = &stop{outcome: schema.Refused, phase: s.phase, guard: s.guard, message: s.message, detail: reason}
+			answered = r.refusal(reason)
+			t.Final = &schema.Decision{Outcome: schema.Refused, Phase: s.phase, Guard: s.guard, Message: reason, Answered: answered}
 		}
 	})
 	if err != nil {

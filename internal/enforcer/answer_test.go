@@ -27,6 +27,7 @@ agents:
   lead: {delegates: [grounded]}
   chief: {delegates: [clerk], guardrails: {grounding: tools}}
   clerk: {tools: [look]}
+  quoting: {guardrails: {max_corrections: 0}, guards: {validation: [{use: custom, name: quoter}], output: [{use: match, deny: [CANARY]}]}}
 `
 
 func (d decided) labelled(want string) decided {
@@ -56,6 +57,7 @@ func TestWithoutAToolADraftMayOnlyAskOrFindNothing(t *testing.T) {
 		"Your refund was paid?": false, "Did you know that it shipped?": false, "Since it was cancelled, which card should I use?": false,
 		"I couldn't find the invoice, but the order shipped.": false, "I couldn't find it because it was deleted.": false,
 		"Would you like the $45 refund?": false, "It was paid on Monday.": false, "Thanks!": false, "": false,
+		"Ticket closed.Anything else?": false, "Refund issued,anything else?": false, "Let me know when the refund we sent you arrives.": false,
 		"Status: closed\nAnything else?": false, "Fue cerrado. ¿Algo más?": false,
 	} {
 		asked := spec("grounded", `{}`)
@@ -191,4 +193,19 @@ func TestARunStopsActingWhenItsCallerLeaves(t *testing.T) {
 	run := spec("clerk", `{}`)
 	run.Task = "Go on for ever."
 	r.decided(r.door.Run(ctx, run)).is("failed ran").says("ended")
+}
+
+func TestARefusalsReasonPassesTheOutputGuardsAndItsRowIsNotLost(t *testing.T) {
+	r := newRig(t, answering)
+	r.guard("quoter", func(job *schema.GuardJob) schema.GuardReply {
+		return schema.GuardReply{Verdicts: []schema.Verdict{{Ruling: uint8(guardrails.Refused), Message: "Do not say " + string(job.Output)}}}
+	})
+	r.answer(r.open("quoting", `{}`), "Hello").is("refused VALIDATION quoter").says("Do not say")
+	flow := r.open("quoting", `{}`)
+	r.lose(func(*schema.Record) bool { return true })
+	r.answer(flow, "CANARY").is("failed").lacks("CANARY")
+	r.lose(func(record *schema.Record) bool { return record.Job.Revision == schema.Amended })
+	if r.answer(flow, "Hello").is("refused CONTRACT").lacks("CANARY"); r.last().Answer == nil {
+		t.Error("the refusal has no row in answers")
+	}
 }

@@ -2,9 +2,11 @@ package enforcer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -46,9 +48,17 @@ func (j *job) useApproval(guard *policy.Guard, asked *schema.Hold) *stop {
 		return refuse(schema.PhaseAuth, "This call would have waited for approval.")
 	}
 	r := &j.record
-	cell := j.cellName(guard.Meter, r.FlowID, r.Tool, r.InputHash)
-	if j.holding(cell) {
+	owner := r.FlowID
+	if token := &j.flow.token; j.admitted == j.flow && len(token.Lineage) == 1 && j.flow.link().Turn == "" {
+		// A root flow that is asked for again has a new id, but the same meaning.
+		owner = j.cellName(token.Principal, string(token.Scope), string(token.Attributes), strconv.FormatBool(token.ReadOnly))
+	}
+	cell := j.cellName(append([]string{"approval", guard.Meter, owner, r.Tool, r.InputHash}, slices.Sorted(slices.Values(asked.Approvers))...)...)
+	if slices.ContainsFunc(j.holds, func(h hold) bool { return h.cell == cell }) {
 		return nil
+	}
+	if !j.quota.allows(j.flow, len(j.target.Input.Raw())) {
+		return failed(errors.New("this flow has sent too much for approval"))
 	}
 	expires := j.began.Add(time.Duration(asked.PeriodUS) * time.Microsecond)
 	if expires.After(j.flow.expiry()) {
@@ -73,7 +83,7 @@ func (j *job) useApproval(guard *policy.Guard, asked *schema.Hold) *stop {
 	case found.State == stateDenied:
 		return refuse(schema.PhaseAuth, "An approver denied this call. Do not repeat it.")
 	case found.State == stateApproved:
-		j.holds = append(j.holds, hold{cell, func() error {
+		j.holds = append(j.holds, hold{cell, nil, func() error {
 			return j.approvals.Update(cell, j.flow.stateExpiry(), func(a *approval) {
 				if a.ID == found.ID || a.State == statePending {
 					*a = found

@@ -1,12 +1,14 @@
 package enforcer_test
 
 import (
+	"context"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/internal/service"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
 )
@@ -317,4 +319,42 @@ agents: {a: {tools: ["*"]}}
 		r.call(flow, "get", `{"id":`+id+`}`).is("refused SCHEMA")
 	}
 	r.ran()
+}
+
+func TestAShadowGuardCannotShortenAnothersTime(t *testing.T) {
+	r := newRig(t, `
+tools:
+  pay:
+    guards:
+      input: [{use: secrets}, {use: pii, mode: shadow, timeout: 1ms}, {use: webhook, url: "http://127.0.0.1:1", mode: shadow, timeout: 1ms}]
+agents: {a: {tools: [pay]}}
+`)
+	var trips []time.Duration
+	pass := func(_ context.Context, job *schema.GuardJob) (reply schema.GuardReply) {
+		trips = append(trips, job.Expiry().Sub(time.UnixMicro(job.Time)))
+		for range job.Guards {
+			reply.Verdicts = append(reply.Verdicts, schema.Verdict{Ruling: uint8(guardrails.Passed)})
+		}
+		return reply
+	}
+	r.Serve(service.Service{Queue: schema.GuardQueue(""), Guards: pass}, service.Service{Queue: schema.WaitingGuardQueue(""), Guards: pass})
+	if r.call(r.open("a", `{}`), "pay", `{}`).is("ok ran"); len(trips) != 2 || trips[0] < 10*time.Second {
+		t.Errorf("the trips had %v", trips)
+	}
+}
+
+func TestAnOutputCheckHasItsLookupAndCountsOnce(t *testing.T) {
+	r := newRig(t, strings.Replace(shop, `auth: [{use: rule, name: open`, `output: [{use: rule, name: open`, 1))
+	serveOrders(r)
+	asked := spec("support", c1)
+	asked.Task = "Cancel it."
+	flow, check := r.flow(r.door.Open(t.Context(), asked)), schema.CheckRequest{Tool: "cancel", Input: jsonv.MustParse(`{"order":"mine"}`)}
+	check.JobID = r.decided(r.door.Check(t.Context(), flow, check)).is("ok").JobID
+	check.Output = jsonv.MustParse(`{}`)
+	for range 3 {
+		r.decided(r.door.Check(t.Context(), flow, check)).is("ok ran")
+	}
+	if got := r.answer(flow, "Done.").ToolCallCount; got != 1 {
+		t.Errorf("counted %d calls", got)
+	}
 }

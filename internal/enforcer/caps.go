@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math/big"
-	"slices"
 	"strconv"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 // hold is a cap's charge or an approval that a job has taken.
 type hold struct {
 	cell    string
+	amount  *big.Rat // nil for an approval
 	release func() error
 }
 
@@ -43,8 +43,18 @@ func (j *job) settle(ctx context.Context, guard *policy.Guard, asked *schema.Hol
 	return failed(errors.New("a guard that is no cap and no approval asked for one"))
 }
 
-func (j *job) holding(cell string) bool {
-	return slices.ContainsFunc(j.holds, func(h hold) bool { return h.cell == cell })
+// beyondHeld returns what a charge adds to the job's earlier ones on the same meter:
+// entries that share a meter charge it once, with the largest of their amounts.
+func (j *job) beyondHeld(cell string, amount *big.Rat) *big.Rat {
+	for _, h := range j.holds {
+		if h.cell == cell {
+			amount.Sub(amount, h.amount)
+		}
+	}
+	if amount.Sign() < 0 {
+		return new(big.Rat)
+	}
+	return amount
 }
 
 func (j *job) charge(ctx context.Context, guard *policy.Guard, charge *schema.Hold) *stop {
@@ -56,9 +66,7 @@ func (j *job) charge(ctx context.Context, guard *policy.Guard, charge *schema.Ho
 	window := j.record.Time / charge.PeriodUS
 	cell := j.cellName(guard.Meter, charge.Per, strconv.FormatInt(charge.PeriodUS, 10), strconv.FormatInt(window, 10))
 	expires := time.UnixMicro((window + 1) * charge.PeriodUS).Add(time.Hour) // calls that began in it may still be in flight
-	if j.holding(cell) {
-		amount = new(big.Rat) // two entries that share a meter charge it once
-	}
+	amount = j.beyondHeld(cell, amount)
 
 	var fits bool
 	take := func(m *meter) {
@@ -81,7 +89,7 @@ func (j *job) charge(ctx context.Context, guard *policy.Guard, charge *schema.Ho
 	case !fits:
 		return refuse(schema.PhaseAuth, charge.Message)
 	case !guard.Shadow:
-		j.holds = append(j.holds, hold{cell, func() error {
+		j.holds = append(j.holds, hold{cell, amount, func() error {
 			return j.meters.Update(cell, expires, func(m *meter) {
 				if m.Used != nil {
 					m.Used = m.plus(new(big.Rat).Neg(amount))

@@ -59,8 +59,13 @@ func (j *job) checkOutput(ctx context.Context, check schema.CheckRequest) (*sche
 		if err := j.verifyQuote(ctx, check.JobID); err != nil {
 			return nil, err
 		}
-		j.record.ParentJobID, j.record.ToolRan = check.JobID, true
+		j.quoted, j.record.ParentJobID, j.record.ToolRan = check.JobID, check.JobID, true
 		j.target.Output, j.target.IsError = check.Output, check.IsError
+		if slices.ContainsFunc(tool.Guards.Output, readsLookup) {
+			stop = j.lookUp(ctx, j.lookups(tool)) // again, since the first check kept nothing
+		}
+	}
+	if stop == nil {
 		stop = j.release(ctx, tool)
 	}
 	decision := j.deliver(j.finish(ctx, stop))

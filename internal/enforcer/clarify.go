@@ -10,6 +10,7 @@ import (
 var (
 	sentence = regexp.MustCompile(`(?s).+?(?:[.!?]+(?:["')\]]*)(?:\s|$)|[。！？؟\n]+|$)`)
 	clause   = regexp.MustCompile(`[,;:，；(](?:\s|$)|\s[-–(]\s?|[—，；]|\s(?:but|so|and)\s`)
+	unspaced = regexp.MustCompile(`(\p{Ll}[.!?])(\p{Lu})|(,)(\pL)`)
 	number   = regexp.MustCompile(`\pN+`)
 
 	courtesy = regexp.MustCompile(`^(?:(?:hi|hello|hey)(?: there)?|sure|of course|certainly|ok(?:ay)?|please|unfortunately|thanks|thank you|` +
@@ -18,14 +19,15 @@ var (
 		`(?:that )?i can (?:help|check|look (?:that|it|this) up|look into (?:that|it|this))(?: you| for you)?|)$`)
 	asking = regexp.MustCompile(`^(?:please )?(?:wh(?:at|ich|o|om|ose|en|ere|y)|how|is|are|was|were|do|does|did|can|could|would|will|shall|should|` +
 		`may|have|has|or|(?:for|on|in|to|about|from|under) wh(?:at|ich|om))\b`)
-	request = regexp.MustCompile(`^(?:please )?(?:tell me|let me know|give me|send me|provide|share|specify|clarify|(?:double-)?check (?:the|your)|try again$|` +
+	request = regexp.MustCompile(`^(?:please )?(?:(?:tell me|let me know|give me|send me|provide|share|specify|clarify|(?:double-)?check)` +
+		`(?: (?:wh(?:at|ich)|your|the|an?|more|me with)|$)|try again$|` +
 		`i(?:'ll| will)? need (?:your|the|an?|more))\b`)
 	notFound = regexp.MustCompile(`^(?:(?:i|we) (?:could not|couldn't|cannot|can't|did not|didn't|do not|don't|was unable to|am unable to|wasn't able to)` +
 		` (?:find|locate|see)\b|(?:i|we) found (?:no|nothing)\b|(?:no|nothing)\b[^.]*\bfound$|(?:(?:the|that|this|your|order|record)\b[^.]*\b)?(?:not|n't)(?: be)? found$|` +
 		`i (?:do not|don't) know$)`)
 	// A statement that ends in a question mark, or a claim that rides in a question.
 	stating  = regexp.MustCompile(`^(?:i|we|it|it's|you|your|they|he|she|the|that|this|there|those|these|our|its|an?|order|yes|no)\b`)
-	smuggled = regexp.MustCompile(`\b(?:did you know|are you aware|do you reali[sz]e|because|since|now that|given that|as it|although|though|` +
+	smuggled = regexp.MustCompile(`\b(?:did you know|are you aware|do you reali[sz]e|because|since|now that|given that|as it|although|though|(?:we|i) (?:have |just |already )*(?:sent|paid|made|gave|\w+ed)|` +
 		`that (?:it|we|your|the)\b.* (?:was|were|is|are|has|have))\b`)
 )
 
@@ -46,6 +48,7 @@ func claimsNothing(draft, task string) bool {
 		}
 	}
 	substance := false
+	draft = unspaced.ReplaceAllString(draft, "$1$3 $2$4")
 	for _, text := range sentence.FindAllString(strings.ToLower(strings.ReplaceAll(draft, "’", "'")), -1) {
 		text = strings.Trim(text, " \t\r\n\"')]*")
 		question := strings.HasSuffix(text, "?") || strings.HasSuffix(text, "？") || strings.HasSuffix(text, "؟")

@@ -49,6 +49,7 @@ type Enforcer struct {
 	name           string
 	tag            [2]byte // keeps this replica's void checks in cells of its own
 
+	quota     quota
 	ended     *ended
 	budgets   *state.Table[budget]
 	meters    *state.Table[meter]
@@ -63,6 +64,7 @@ func New(ctx context.Context, config Config) *Enforcer {
 	mesh := config.Mesh
 	e := &Enforcer{
 		mesh: mesh, tokens: config.Keys.Derive("tokens"), hashes: config.HashKey, name: config.Name,
+		quota:     newQuota(),
 		ended:     followEnded(ctx, state.NewTable[ending](mesh, "ended")),
 		budgets:   state.NewTable[budget](mesh, "budget"),
 		meters:    state.NewTable[meter](mesh, "meter"),

@@ -1,6 +1,7 @@
 package enforcer
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -33,12 +34,12 @@ func (j *job) keepAsEvidence(ctx context.Context, decision *schema.Decision) {
 	if j.agent == nil || !j.flow.token.HasTask && !j.agent.Contract.Grounded && !readsEvidence(j.agent) {
 		return
 	}
-	entry := schema.JournalEntry{Turn: j.flow.link().Turn, JobID: decision.JobID, Tool: j.record.Tool, Status: string(decision.Outcome)}
+	entry := schema.JournalEntry{Turn: j.flow.link().Turn, JobID: cmp.Or(j.quoted, decision.JobID), Tool: j.record.Tool, Status: string(decision.Outcome)}
 	if j.hearsay && decision.Outcome == schema.OK {
 		entry.Status = unverified
 	}
 	// What a guard refused must not reach a verifier's model by this road.
-	if readsEvidence(j.agent) && !decision.Output.IsZero() {
+	if readsEvidence(j.agent) && !decision.Output.IsZero() && j.quota.allows(j.flow, len(j.target.Input.Raw())+len(decision.Output.Raw())) {
 		entry.Input, entry.Result = j.target.Input.Raw(), decision.Output.Raw()
 	}
 	if err := j.journal(context.WithoutCancel(ctx), j.flow, entry); err != nil {
@@ -57,7 +58,7 @@ type history struct {
 // recall reads the journal, and gives the job's target its tasks and evidence.
 func (j *job) recall(ctx context.Context) (h history, err error) {
 	var tasks []string
-	size, oldest := 0, 0
+	size, oldest, seen := 0, 0, map[string]bool{}
 	h.calls = []schema.ToolCall{}
 	err = j.mesh.Read(ctx, j.journalKey(j.flow), func(data []byte) {
 		entry, err := schema.Decode[schema.JournalEntry](data)
@@ -71,7 +72,10 @@ func (j *job) recall(ctx context.Context) (h history, err error) {
 			}
 			return
 		}
-		if thisTurn {
+		if seen[entry.JobID] { // one check that passed is one call, however often it is quoted
+			return
+		}
+		if seen[entry.JobID] = true; thisTurn {
 			h.calls = append(h.calls, schema.ToolCall{JobID: entry.JobID, Tool: entry.Tool, Status: schema.Outcome(entry.Status)})
 		}
 		h.grounded = h.grounded || entry.Status == string(schema.OK)

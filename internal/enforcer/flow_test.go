@@ -136,3 +136,33 @@ agents: {a: {tools: [pay], delegates: [a]}}
 	time.Sleep(time.Millisecond)
 	r.open("a", `{}`)
 }
+
+func TestAnAgentsGuardsAndApproversSeeTheScopeThatItIsGiven(t *testing.T) {
+	r := newRig(t, `
+axes: {customer: {}}
+agents:
+  lead: {delegates: [clerk]}
+  clerk:
+    guards:
+      input: [{use: pii}]
+      auth: [{use: rule, allow: "scope.customer != 'VIP'"}, {use: approval, approvers: [admin]}]
+`)
+	lead := r.open("lead", `{}`)
+	stopped := func(_ *schema.Opened, decision *schema.Decision, err error) decided { return r.decided(decision, err) }
+	child := func(customer string) decided {
+		return stopped(r.door.OpenChild(t.Context(), lead, childSpec("clerk", `{"customer":"`+customer+`"}`)))
+	}
+	child("VIP").is("refused AUTH rule")
+	child("card 4111 1111 1111 1111").is("refused CONTENT_INPUT pii")
+	child(strings.Repeat("x", 300)).is("refused SCOPE")
+	for _, asked := range []decided{child("C-1"), stopped(r.door.Open(t.Context(), spec("clerk", c1)))} {
+		_, err := r.door.Decide(t.Context(), asked.is("pending AUTH approval").ApprovalID, "admin", true)
+		r.must(err)
+	}
+	child("C-2").is("pending AUTH approval")
+	stopped(r.door.Open(t.Context(), spec("clerk", `{"customer":"C-2"}`))).is("pending AUTH approval")
+	r.child(lead, "clerk", c1)
+	r.open("clerk", c1)
+	r.call(lead, "4111 1111 1111 1111", `{}`).is("refused PALETTE")
+	r.neverRecorded("4111 1111")
+}

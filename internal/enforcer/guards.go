@@ -1,6 +1,7 @@
 package enforcer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,16 +54,20 @@ func (j *job) plan(ctx context.Context, guards []*policy.Guard) (trip []*policy.
 		if err == nil && !applies {
 			continue
 		}
-		if len(trip) > 0 && (err != nil || guard.Queue != trip[0].Queue || guard.Judge != "") {
+		if len(trip) > 0 && (err != nil || guard.Queue != trip[0].Queue || travelsAlone(guard)) {
 			break
 		}
 		trip, places = append(trip, guard), append(places, place)
-		if err != nil || guard.Judge != "" {
+		if err != nil || travelsAlone(guard) {
 			return trip, places, err
 		}
 	}
 	return trip, places, nil
 }
+
+// travelsAlone is true of a guard that gets a judge's token, and of a shadow guard whose
+// slowness must not be charged to others.
+func travelsAlone(guard *policy.Guard) bool { return guard.Judge != "" || guard.Shadow && !guard.Quick }
 
 func (j *job) applies(ctx context.Context, guard *policy.Guard) (bool, error) {
 	if guard.When != nil {
@@ -70,7 +75,7 @@ func (j *job) applies(ctx context.Context, guard *policy.Guard) (bool, error) {
 			return false, err
 		}
 	}
-	if j.policy.Axes.Contradicts(j.flow.bindings, guard.Scope) {
+	if j.policy.Axes.Contradicts(j.scoped().bindings, guard.Scope) {
 		return false, errors.New("its own scope contradicts the flow's")
 	}
 	return true, nil
@@ -135,14 +140,9 @@ func (j *job) guardJob(trip []*policy.Guard) *schema.GuardJob {
 		First: len(j.record.Guards), Guards: make([]string, len(trip)), Phases: make([]schema.Phase, len(trip)), Quick: true,
 		Output: j.target.Output.Raw(), IsError: j.target.IsError, IsMCP: j.target.IsMCP, Task: j.target.Task,
 	}
-	// Quick guards take no time to speak of, so the shortest timeout is how long they may wait for a worker.
-	shortest, waiting := time.Duration(trip[0].Timeout), time.Duration(0)
 	for i, guard := range trip {
 		request.Guards[i], request.Phases[i] = guard.Key, j.phaseOf(guard)
-		shortest = min(shortest, time.Duration(guard.Timeout))
-		if !guard.Quick {
-			request.Quick, waiting = false, waiting+time.Duration(guard.Timeout)+tripSlack
-		}
+		request.Quick = request.Quick && guard.Quick
 		if guard.Seat != guardrails.SeatAdmission {
 			request.Input = j.target.Input.Raw()
 		}
@@ -153,8 +153,25 @@ func (j *job) guardJob(trip []*policy.Guard) *schema.GuardJob {
 			request.Evidence = j.evidence
 		}
 	}
-	request.Envelope = j.envelope(max(shortest, waiting))
+	request.Envelope = j.envelope(tripTimeout(trip))
 	return request
+}
+
+// tripTimeout gives each guard that may wait its whole timeout. The quick ones take no time to
+// speak of, so they share the shortest of theirs, which a shadow guard cannot shorten.
+func tripTimeout(trip []*policy.Guard) time.Duration {
+	var waiting, enforced, shadow time.Duration
+	for _, guard := range trip {
+		switch timeout := time.Duration(guard.Timeout); {
+		case !guard.Quick:
+			waiting += timeout + tripSlack
+		case guard.Shadow:
+			shadow = max(shadow, timeout)
+		default:
+			enforced = min(cmp.Or(enforced, timeout), timeout)
+		}
+	}
+	return waiting + cmp.Or(enforced, shadow)
 }
 
 func (j *job) phaseOf(guard *policy.Guard) schema.Phase {

@@ -2,6 +2,7 @@ package enforcer_test
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,6 +25,7 @@ tools:
   gift: {guards: {auth: [{use: cap, name: shared, limit: 2, window: 800000h}, {use: cap, name: shared, limit: 2, window: 800000h}]}}
   loan: {guards: {auth: [{use: cap, name: shared, limit: 2, window: 800000h}]}}
   look: {read_only: true}
+  wire: {guards: {auth: [{use: cap, name: spend, sum: input.fee, limit: 100, window: 800000h}, {use: cap, name: spend, sum: input.amount, limit: 100, window: 800000h}]}}
 agents:
   a: {tools: ["*"]}
   thrifty: {tools: [look, pay], delegates: [thrifty, a], guardrails: {max_tool_calls: 3}}
@@ -60,6 +62,9 @@ func TestOnlyCapsOfOneNameShareAMeter(t *testing.T) {
 	r.call(flow, "gift", `{}`).is("ok ran")
 	r.call(flow, "loan", `{}`).is("ok ran")
 	r.call(flow, "loan", `{}`).is("refused AUTH shared")
+	r.call(flow, "wire", `{"fee":1,"amount":5000}`).is("refused AUTH spend")
+	r.call(flow, "wire", `{"fee":1,"amount":100}`).is("ok ran")
+	r.call(flow, "wire", `{"fee":1,"amount":0}`).is("refused AUTH spend")
 }
 
 func TestAChargeIsGivenBackOnlyIfTheToolNeverStarted(t *testing.T) {
@@ -140,4 +145,29 @@ func TestABudgetCountsATurnAndAllBelowIt(t *testing.T) {
 	if got := r.answer(next, "Done.").is("ok").ToolCallCount; got != 1 {
 		t.Errorf("the second turn counts %d calls", got)
 	}
+}
+
+func TestAnApprovalDoesNotOutliveItsApprovers(t *testing.T) {
+	r := newRig(t, metered)
+	flow, large := r.open("a", `{}`), `{"amount":0,"large":1}`
+	id := r.call(flow, "pay", large).ApprovalID
+	r.door.SetPolicy(load(t, strings.Replace(metered, "[admin, principal]", "[admin]", 1)))
+	_, err := r.door.Decide(t.Context(), id, enforcer.Host, true)
+	r.must(err)
+	r.call(flow, "pay", large).is("pending AUTH approval")
+}
+
+func TestOneFlowCannotFillSharedState(t *testing.T) {
+	r := newRig(t, metered)
+	flow, call := r.open("a", `{}`), request("look", `{}`)
+	large := succeed(`"` + strings.Repeat("x", schema.MaxBody-2) + `"`)
+	r.serve("look", func(*schema.Job) schema.Result { return large })
+	for i := range 33 {
+		r.decided(r.door.Call(t.Context(), flow, call, strconv.Itoa(i))).is("ok ran")
+	}
+	r.decided(r.door.Call(t.Context(), flow, call, "0")).is("ok ran")
+	r.decided(r.door.Call(t.Context(), flow, call, "32")).is("failed ran").says("stored too much")
+	padded := `{"amount":0,"large":"` + strings.Repeat("x", 5000) + `"}`
+	r.call(flow, "pay", padded).is("failed AUTH approval")
+	r.call(r.open("a", `{}`), "pay", padded).is("pending AUTH approval")
 }

@@ -74,7 +74,12 @@ func (j *job) callOnce(ctx context.Context, call schema.CallRequest, key string)
 	}()
 	decision := j.call(working, call)
 
-	kept, err := json.Marshal(decision)
+	replay := decision
+	if !j.quota.allows(j.flow, len(decision.Output.Raw())+len(decision.MCP.Raw())) {
+		message := j.warnOfRepeat(schema.Failed, "the first call ended, but this flow has stored too much for its result to be kept")
+		replay = &schema.Decision{JobID: jobID, Outcome: schema.Failed, ToolRan: true, Message: message}
+	}
+	kept, err := json.Marshal(replay)
 	if err == nil {
 		err = asOwner(func(k *keyedCall) {
 			if k.Decision = kept; decision.Outcome == schema.Pending || decision.Outcome == schema.Failed && !decision.ToolRan {

@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/guardrails/scan"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/policy"
 	"github.com/picketmesh/picket/schema"
@@ -28,6 +29,8 @@ type job struct {
 	began  time.Time
 	record schema.JobRecord
 
+	admitted    *Flow  // the flow whose task the guards are judging, if any
+	quoted      string // the check whose output this job judges, if any
 	target      guardrails.Target
 	evidence    []schema.JournalEntry // target.Evidence as it is sent
 	unsupported []string              // what validation guards could not verify
@@ -76,6 +79,9 @@ func (e *Enforcer) newJob(ctx context.Context, p *policy.Policy, flow *Flow, kin
 		ParentJobID: flow.token.RunJobID, Agent: flow.Agent(), Principal: flow.token.Principal, Scope: string(flow.token.Scope),
 		Tool: scope.Clip(tool), PolicyVersion: p.Version,
 	}}
+	if p.Tools[tool] == nil && p.Agents[tool] == nil {
+		j.record.Tool = scan.MaskText(j.record.Tool) // a name that the model made up
+	}
 	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
 		j.record.TraceID, j.record.ParentSpanID, j.record.Sampled = span.TraceID().String(), span.SpanID().String(), span.IsSampled()
 	}
@@ -109,11 +115,14 @@ func (j *job) readOnly() bool {
 	})
 }
 
+// scoped is the flow whose scope guards see: that of the agent being admitted, or else the caller's.
+func (j *job) scoped() *Flow { return cmp.Or(j.admitted, j.flow) }
+
 func (j *job) envelope(timeout time.Duration) schema.Envelope {
 	r, token := &j.record, &j.flow.token
 	return schema.Envelope{
 		Deadline: time.Now().Add(timeout).UnixMicro(), JobID: r.JobID, Time: r.Time, FlowID: r.FlowID, ParentFlowID: j.flow.parentID(),
-		Agent: r.Agent, Principal: r.Principal, Attributes: token.Attributes, Scope: token.Scope, Tool: r.Tool,
+		Agent: r.Agent, Principal: r.Principal, Attributes: token.Attributes, Scope: j.scoped().token.Scope, Tool: r.Tool,
 		PolicyVersion: r.PolicyVersion, TraceID: r.TraceID, Sampled: r.Sampled,
 	}
 }

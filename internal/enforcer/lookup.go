@@ -17,9 +17,10 @@ type lookup struct {
 	axes []string
 }
 
+func readsLookup(g *policy.Guard) bool { return g.Reads.Lookup }
+
 // lookups returns those that the flow's bindings or the tool's guards depend on.
 func (j *job) lookups(tool *policy.Tool) (lookups []lookup) {
-	readsLookup := func(g *policy.Guard) bool { return g.Reads.Lookup }
 	for _, claim := range tool.Claims {
 		if claim.Form != scope.Via {
 			continue

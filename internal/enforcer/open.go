@@ -1,6 +1,7 @@
 package enforcer
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -22,6 +23,7 @@ const (
 	maxTTL       = 7 * 24 * time.Hour
 	maxDepth     = 8
 	maxPrincipal = 256
+	maxChosenID  = 256 // of a value that a parent, and so a model, binds its child to
 	// Scope and attributes ride in the token, and the token in a header.
 	maxCarried = 16 << 10
 )
@@ -78,20 +80,25 @@ func (j *job) open(ctx context.Context, flow *Flow, task string, stop *stop) (*s
 	}, nil, nil
 }
 
-// admit has an agent's own admission, input and auth guards judge its task.
+// admit has an agent's own admission, input and auth guards judge its task, and the
+// scope that its parent chose for it.
 func (j *job) admit(ctx context.Context, flow *Flow, task string) *stop {
-	j.setInput(taskInput(task))
+	input := `{"task":` + jsonv.Text(task).String()
+	if !bytes.Equal(flow.token.Scope, j.flow.token.Scope) {
+		input += `,"scope":` + string(flow.token.Scope)
+	}
+	j.admitted = flow
+	j.setInput(jsonv.MustParse(input + "}"))
 	return j.guard(ctx, j.policy.Agents[flow.Agent()].Guards.Before)
-}
-
-func taskInput(task string) jsonv.Value {
-	return jsonv.MustParse(`{"task":` + jsonv.Text(task).String() + "}")
 }
 
 // establish makes a flow or a turn durable, before anyone holds its token.
 func (j *job) establish(ctx context.Context, flow *Flow, task string) *stop {
 	if task != "" {
 		flow.token.HasTask = true
+		if !j.quota.allows(flow, len(task)) {
+			return failed(errors.New("this flow has stored too much to take so long a task"))
+		}
 		if err := j.journal(ctx, flow, schema.JournalEntry{Turn: flow.link().Turn, Task: task}); err != nil {
 			return failed(err)
 		}
@@ -194,6 +201,11 @@ func (j *job) delegate(spec schema.FlowSpec) (*Flow, *stop) {
 		return nil, refuse(schema.PhasePalette, "This agent has no such delegate.")
 	case len(j.flow.token.Lineage) > maxDepth:
 		return nil, refuse(schema.PhasePalette, fmt.Sprintf("Delegation stops at a depth of %d. Do the task yourself.", maxDepth))
+	}
+	for _, binding := range spec.Scope {
+		if slices.ContainsFunc(binding.Values(), func(id string) bool { return len(id) > maxChosenID }) {
+			return nil, refuse(schema.PhaseScope, fmt.Sprintf("A child flow's scope takes values of at most %d bytes.", maxChosenID))
+		}
 	}
 	spec.ReadOnly = spec.ReadOnly || j.readOnly()
 	child, err := j.flow.child(j.policy, agent, spec)

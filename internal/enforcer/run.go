@@ -92,7 +92,7 @@ func (j *job) run(ctx context.Context, flow *Flow, task string, s *stop) *schema
 		answer, s = j.runAgent(ctx, flow, task)
 	}
 	if answer != nil && answer.Outcome != schema.OK {
-		j.record.Relayed, j.mutates = true, false
+		j.mutates = false
 		s = &stop{outcome: answer.Outcome, phase: answer.Phase, guard: answer.Guard, message: "its answer was refused", detail: answer.Message}
 	}
 	decision := j.finish(ctx, s)
@@ -120,7 +120,7 @@ func (j *job) runAgent(ctx context.Context, flow *Flow, task string) (*schema.De
 		Envelope: j.envelope(agent.Timeout), Input: j.target.Input.Raw(), Definition: agent.Loop, MustClaim: true,
 		Token: j.tokenOf(flow), Instructions: agent.Instructions,
 	}
-	request.FlowID, request.ParentFlowID, request.Agent, request.Scope = flow.ID(), flow.parentID(), agent.Name, flow.token.Scope
+	request.FlowID, request.ParentFlowID, request.Agent = flow.ID(), flow.parentID(), agent.Name
 	// An agent that nobody waits for must not go on acting.
 	abandon := func() {
 		if err := j.EndFlow(flow.ID(), dispatcher); err != nil {
@@ -138,6 +138,7 @@ func (j *job) runAgent(ctx context.Context, flow *Flow, task string) (*schema.De
 	turn, err := j.turns.Get(ctx, j.turnCell(flow))
 	switch {
 	case turn.Final != nil:
+		j.record.Relayed = turn.Recorded && turn.refused()
 		return turn.Final, nil
 	case lost != nil || err != nil:
 		abandon()

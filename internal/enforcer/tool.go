@@ -64,7 +64,7 @@ func (j *job) execute(ctx context.Context, queue schema.Queue, request *schema.J
 		if r.ToolRan && j.mutates {
 			return nil, &stop{outcome: schema.Unknown, message: r.Tool + " started, but " + result.Message}
 		}
-		if r.ToolRan {
+		if r.ToolRan || !request.MustClaim { // with no claim, there is no telling whether it started
 			return nil, failed(errors.New(r.Tool + " failed: " + result.Message))
 		}
 		return nil, failed(errors.New(r.Tool + " did not start: " + result.Message))
@@ -85,7 +85,7 @@ func (j *job) attempt(ctx context.Context, queue schema.Queue, request *schema.J
 		}
 	}
 	result.Message = cmp.Or(result.Message, "its worker gave no reason")
-	j.record.ToolRan = j.record.ToolRan || result.Status != schema.Unreachable && result.Status != schema.Unrunnable
+	j.record.ToolRan = j.record.ToolRan || !result.Status.NeverStarted()
 	return result
 }
 

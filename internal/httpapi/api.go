@@ -76,7 +76,7 @@ func (a *api) handler(route route) http.HandlerFunc {
 			r = r.WithContext(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
 		}
 		x := &exchange{Request: r, w: w}
-		defer a.limiter.leave(&x.pass)
+		defer x.pass.leave()
 		err := a.authenticate(x, route.access)
 		if err == nil {
 			err = a.enter(x)

@@ -9,7 +9,7 @@ import (
 	"github.com/picketmesh/picket/schema"
 )
 
-// A request weighs one, and one more for each this many bytes of its body.
+// A request weighs one, and one more for each this many bytes of its body and its reply.
 const bytesPerWeight = 64 << 10
 
 // limiter bounds the work in flight, and so the memory. One flow and its children may
@@ -24,6 +24,7 @@ type limiter struct {
 
 // pass is what one request has taken.
 type pass struct {
+	limiter    *limiter // nil if it has taken nothing
 	weight     int
 	flow, tool string
 }
@@ -64,10 +65,9 @@ func (l *limiter) enter(p *pass, weight int, flow string) error {
 	case !fits(l.flows[flow], weight, l.capacity/4):
 		return busy("this flow")
 	}
-	if l.total += weight; flow != "" {
-		l.flows[flow] += weight
-	}
-	*p = pass{weight: weight, flow: flow}
+	l.total += weight
+	adjust(l.flows, flow, weight)
+	*p = pass{limiter: l, weight: weight, flow: flow}
 	return nil
 }
 
@@ -77,22 +77,28 @@ func (l *limiter) enterTool(p *pass, tool string) error {
 	if !fits(l.tools[tool], p.weight, l.capacity/2) {
 		return busy("this tool")
 	}
-	if p.tool = tool; tool != "" {
-		l.tools[tool] += p.weight
-	}
+	p.tool = tool
+	adjust(l.tools, tool, p.weight)
 	return nil
 }
 
-func (l *limiter) leave(p *pass) {
+// grow adds weight whether or not it fits, since the memory is in use already.
+func (p *pass) grow(weight int) {
+	l := p.limiter
+	if l == nil || weight == 0 {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.total -= p.weight
-	lighten(l.flows, p.flow, p.weight)
-	lighten(l.tools, p.tool, p.weight)
+	p.weight, l.total = p.weight+weight, l.total+weight
+	adjust(l.flows, p.flow, weight)
+	adjust(l.tools, p.tool, weight)
 }
 
-func lighten(taken map[string]int, name string, weight int) {
-	if left := taken[name] - weight; left > 0 {
+func (p *pass) leave() { p.grow(-p.weight) }
+
+func adjust(taken map[string]int, name string, weight int) {
+	if left := taken[name] + weight; left > 0 && name != "" {
 		taken[name] = left
 	} else {
 		delete(taken, name)

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -91,7 +90,7 @@ func (a *api) mcpCall(x *exchange, id, params jsonv.Value) error {
 		call.Input = arguments
 	}
 	if header := a.mismatchedHeader(x, call); header != "" {
-		x.mcpReply(http.StatusBadRequest, mcpwire.Error(id, mcp.CodeHeaderMismatch, header+" does not match its argument"))
+		x.send(http.StatusBadRequest, mcpwire.Error(id, mcp.CodeHeaderMismatch, header+" does not match its argument"))
 		return nil
 	}
 	if err := a.limiter.enterTool(&x.pass, call.Tool); err != nil {
@@ -103,7 +102,7 @@ func (a *api) mcpCall(x *exchange, id, params jsonv.Value) error {
 	}
 	decision, err := a.Enforcer.Call(ctx, x.flow, call, x.Header.Get("Idempotency-Key"))
 	if err == nil {
-		x.mcpReply(http.StatusOK, mcpwire.Result(id, mcpResult(decision)))
+		x.send(http.StatusOK, mcpwire.Result(id, mcpResult(decision)))
 	}
 	return err
 }
@@ -156,10 +155,4 @@ func withMember(object []byte, key string, value []byte) []byte {
 		key = "," + key
 	}
 	return slices.Concat(open, []byte(key), value, []byte("}"))
-}
-
-func (x *exchange) mcpReply(status int, response []byte) {
-	x.w.Header()["Content-Type"], x.w.Header()["Content-Length"] = jsonType, []string{strconv.Itoa(len(response))}
-	x.w.WriteHeader(status)
-	_, _ = x.w.Write(response) // the caller has gone
 }

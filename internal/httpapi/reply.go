@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,6 +13,8 @@ import (
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
 )
+
+const writeTimeout = 30 * time.Second
 
 var (
 	jsonType = []string{"application/json"}
@@ -45,12 +48,20 @@ func (x *exchange) reply(status int, object any, verbatim ...member) {
 		}
 	}
 	text.WriteByte('\n')
+	x.send(status, text.Bytes())
+}
+
+// send writes a JSON reply. net/http buffers and counts a small one itself. A larger one
+// weighs on its flow until it is read, and the caller has only so long to read it.
+func (x *exchange) send(status int, body []byte) {
 	header := x.w.Header()
-	if header["Content-Type"] = jsonType; text.Len() > 2048 { // net/http counts smaller ones itself
-		header["Content-Length"] = []string{strconv.Itoa(text.Len())}
+	if header["Content-Type"] = jsonType; len(body) > 2048 {
+		header["Content-Length"] = []string{strconv.Itoa(len(body))}
+		x.pass.grow(len(body) / bytesPerWeight)
+		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // a test's recorder has none
 	}
 	x.w.WriteHeader(status)
-	_, _ = x.w.Write(text.Bytes()) // the caller has gone
+	_, _ = x.w.Write(body) // the caller has gone
 }
 
 func (x *exchange) decided(decision *schema.Decision, err error) error {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,9 @@ type Config struct {
 
 	CAFile, CertFile, KeyFile string // TLS
 	CredentialsFile           string // in place of a password
+
+	// InProcess, if set, is a server in this process, which is reached without a socket.
+	InProcess interface{ InProcessConn() (net.Conn, error) }
 }
 
 // Keys derives an identity's ring from the master ring.
@@ -112,6 +116,9 @@ func (c *Conn) options(config Config) []nats.Option {
 	} else {
 		options = append(options, nats.UserInfo(cmp.Or(config.User, c.identity.String()), config.Password))
 	}
+	if config.InProcess != nil {
+		options = append(options, nats.InProcessServer(config.InProcess))
+	}
 	if config.CAFile != "" {
 		options = append(options, nats.RootCAs(config.CAFile))
 	}
@@ -145,7 +152,7 @@ func (c *Conn) Close() {
 
 // unpack verifies a message and appends what it holds. Junk is counted, and logged ever more rarely.
 func unpack[T any, P schema.Message[T]](c *Conn, keys seal.Ring, purpose string, signed []byte, into []T) ([]T, bool) {
-	body, err := keys.Verify(purpose, signed)
+	body, err := itemsOf(nil, keys, purpose, signed)
 	if err == nil {
 		into, err = schema.AppendDecoded[T, P](into, body)
 	}

@@ -22,6 +22,8 @@ const largestShared = 32 << 10
 // is still silent then has lost its reply, as happens when two NATS servers lose touch.
 const askAgainAfter = 2 * jobAckWait
 
+const longestFlight = 2 * time.Millisecond
+
 var (
 	errNoWorker = errors.New("no worker answered in time")
 	errClosed   = errors.New("the dispatcher is shutting down")
@@ -48,12 +50,14 @@ type line struct {
 	subject, identity string
 	keys              seal.Ring
 	shared            func() *batcher
+	answered          chan struct{} // told of each reply
+	packed            []byte        // only its batcher uses this
 }
 
 // wait is one job's wait for its worker.
 type wait struct {
-	identity string // who may answer
-	events   chan event
+	line   *line // whose workers may answer
+	events chan event
 }
 
 type event struct {
@@ -76,9 +80,10 @@ func (c *Conn) Dispatch(ctx context.Context) (*Dispatcher, error) {
 		pools: map[string]seal.Ring{}, lines: map[schema.Queue]*line{}, waits: map[uint64]*wait{},
 	}
 	recorder := Keys(c.keys, schema.Identity{Role: schema.RoleRecorder})
+	var message []byte // one batch is sent at a time
 	d.records = newBatcher(ctx, func(b *batch) error {
-		b.body = recorder.Sign(recordSubject, b.body)
-		return c.publish(ctx, b.began.Add(patience), &nats.Msg{Subject: recordSubject, Data: b.body})
+		message = pack(message, storedFormat, recorder, recordSubject, b.body)
+		return c.publish(ctx, b.began.Add(patience), &nats.Msg{Subject: recordSubject, Data: message})
 	})
 	replies, err := c.nats.Subscribe(replyPrefix+"*."+d.id+".*", d.receive)
 	if err != nil {
@@ -105,15 +110,13 @@ func (d *Dispatcher) Record(record *schema.Record) error {
 func (d *Dispatcher) Judge(ctx context.Context, queue schema.Queue, job *schema.GuardJob) (*schema.GuardReply, error) {
 	line, wait := d.open(queue, &job.Envelope, 1)
 	defer d.close(job.Ticket)
-	longest := time.Until(job.Expiry())
-	if job.Quick {
-		longest = min(longest, askAgainAfter)
-	}
-	timeout := time.NewTimer(longest)
-	defer timeout.Stop()
 	for {
-		// A reply that was sent while this connection was down is gone, so ask again.
-		reconnected := *d.conn.reconnected.Load()
+		// A reply that was sent while this connection was down is gone, so ask again. A quick
+		// job soon does that anyway, and is spared waiting on anything more.
+		var reconnected, cancelled <-chan struct{}
+		if !job.Quick {
+			reconnected, cancelled = *d.conn.reconnected.Load(), ctx.Done()
+		}
 		sent := d.sendGuardJob(ctx, line, job)
 		select {
 		case event := <-wait.events:
@@ -121,16 +124,14 @@ func (d *Dispatcher) Judge(ctx context.Context, queue schema.Queue, job *schema.
 				return nil, errors.New("the worker's reply is not a verdict")
 			}
 			return event.verdicts, nil
-		case <-reconnected:
-		case <-sent.failed:
-			return nil, sent.err
-		case <-timeout.C:
-			left := time.Until(job.Expiry())
-			if left <= 0 || !job.Quick {
-				return nil, errNoWorker
+		case <-sent.overdue.Done():
+			if err := context.Cause(sent.overdue); !errors.Is(err, errNoWorker) || !time.Now().Before(job.Expiry()) {
+				return nil, err
 			}
-			timeout.Reset(min(left, askAgainAfter))
-		case <-ctx.Done():
+		case <-reconnected:
+		case <-cancelled:
+		}
+		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
 	}
@@ -139,6 +140,11 @@ func (d *Dispatcher) Judge(ctx context.Context, queue schema.Queue, job *schema.
 func (d *Dispatcher) sendGuardJob(ctx context.Context, line *line, job *schema.GuardJob) *batch {
 	write := func(b *batch) {
 		b.body, b.deadline = schema.Append(b.body, job), max(b.deadline, job.Deadline)
+		if due := job.Expiry(); job.Quick && due.Sub(b.began) > askAgainAfter {
+			b.dueBy(b.began.Add(askAgainAfter))
+		} else {
+			b.dueBy(due)
+		}
 		for i, phase := range job.Phases {
 			if i == 0 || phase != job.Phases[i-1] {
 				b.jobs, b.phases = append(append(b.jobs, ','), job.JobID...), append(append(b.phases, ','), phase...)
@@ -154,6 +160,24 @@ func (d *Dispatcher) sendGuardJob(ctx context.Context, line *line, job *schema.G
 	return alone
 }
 
+// sendBatch counts a batch as in flight until a worker has answered, so that batches grow as
+// the workers get busier. A worker that is slow or dead holds up the next only for a moment.
+func (d *Dispatcher) sendBatch(line *line, b *batch) error {
+	select {
+	case <-line.answered: // an earlier batch's
+	default:
+	}
+	full := b.isFull()
+	if err := d.sendJobs(d.life, line, b); err != nil || full {
+		return err
+	}
+	select {
+	case <-line.answered:
+	case <-time.After(longestFlight):
+	}
+	return nil
+}
+
 func (d *Dispatcher) sendJobs(ctx context.Context, line *line, b *batch) error {
 	deadline := time.UnixMicro(b.deadline)
 	header := nats.Header{"Nats-TTL": {ttl(deadline)}}
@@ -163,8 +187,15 @@ func (d *Dispatcher) sendJobs(ctx context.Context, line *line, b *batch) error {
 	if limit := b.began.Add(patience); limit.Before(deadline) {
 		deadline = limit
 	}
-	b.body = line.keys.Sign(line.subject, b.body)
-	return d.conn.publish(ctx, deadline, &nats.Msg{Subject: line.subject, Header: header, Data: b.body})
+	message := &nats.Msg{Subject: line.subject, Header: header}
+	if b.items > 1 {
+		line.packed = pack(line.packed, batchFormat, line.keys, line.subject, b.body)
+		message.Data = line.packed
+	} else {
+		b.body = line.keys.Sign(line.subject, b.body)
+		message.Data = b.body
+	}
+	return d.conn.publish(ctx, deadline, message)
 }
 
 // open addresses a job, and starts the wait for its replies.
@@ -174,14 +205,14 @@ func (d *Dispatcher) open(queue schema.Queue, job *schema.Envelope, events int) 
 	defer d.mu.Unlock()
 	l := d.lines[queue]
 	if l == nil {
-		l = &line{subject: jobSubject(queue), identity: queue.String(), keys: Keys(d.conn.keys, queue.Identity)}
+		l = &line{subject: jobSubject(queue), identity: queue.String(), keys: Keys(d.conn.keys, queue.Identity), answered: make(chan struct{}, 1)}
 		l.shared = sync.OnceValue(func() *batcher {
-			return newBatcher(d.life, func(b *batch) error { return d.sendJobs(d.life, l, b) })
+			return newBatcher(d.life, func(b *batch) error { return d.sendBatch(l, b) })
 		})
 		d.lines[queue], d.pools[l.identity] = l, l.keys
 	}
 	d.tickets++
-	job.Sender, job.Ticket, w.identity = d.id, d.tickets, l.identity
+	job.Sender, job.Ticket, w.line = d.id, d.tickets, l
 	d.waits[job.Ticket] = w
 	return l, w
 }
@@ -203,7 +234,9 @@ func (d *Dispatcher) receive(message *nats.Msg) {
 	case verdictsReply:
 		replies, _ := unpack[schema.GuardReply](d.conn, keys, message.Subject, message.Data, nil)
 		for i := range replies {
-			d.deliver(identity, replies[i].Ticket, event{verdicts: &replies[i]})
+			if line := d.deliver(identity, replies[i].Ticket, event{verdicts: &replies[i]}); line != nil && i == len(replies)-1 {
+				nudge(line.answered)
+			}
 		}
 	case resultReply:
 		results, _ := unpack[schema.Result](d.conn, keys, message.Subject, message.Data, nil)
@@ -213,19 +246,20 @@ func (d *Dispatcher) receive(message *nats.Msg) {
 	case claimReply:
 		claims, _ := unpack[schema.Claim](d.conn, keys, message.Subject, message.Data, nil)
 		for i := range claims {
-			if !d.deliver(identity, claims[i].Ticket, event{claim: &claims[i]}) {
+			if d.deliver(identity, claims[i].Ticket, event{claim: &claims[i]}) == nil {
 				d.answerClaim(identity, keys, &claims[i], false)
 			}
 		}
 	}
 }
 
-func (d *Dispatcher) deliver(identity string, ticket uint64, e event) (waiting bool) {
+// deliver returns the line of the job that waited, or nil if none did.
+func (d *Dispatcher) deliver(identity string, ticket uint64, e event) *line {
 	d.mu.Lock()
 	w := d.waits[ticket]
 	d.mu.Unlock()
-	if w == nil || w.identity != identity {
-		return false
+	if w == nil || w.line.identity != identity {
+		return nil
 	}
 	// Claims are repeated, so they may be dropped to keep room for the result.
 	if e.claim == nil || len(w.events) < cap(w.events)-1 {
@@ -234,5 +268,5 @@ func (d *Dispatcher) deliver(identity string, ticket uint64, e event) (waiting b
 		default: // a second reply to a job that was delivered twice
 		}
 	}
-	return true
+	return w.line
 }

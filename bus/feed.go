@@ -11,7 +11,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/picketmesh/picket/internal/seal"
 	"github.com/picketmesh/picket/schema"
 )
 
@@ -24,15 +23,13 @@ const (
 // Feed is a recorder's durable position in a stream. Recorders that read the same feed
 // share its items, and each item is delivered at least once.
 type Feed[T any] struct {
-	conn         *Conn
-	stream, name string
-	unpack       func(signed []byte, into []T) ([]T, bool)
+	conn                  *Conn
+	stream, name, subject string
+	decode                func(into []T, items []byte) ([]T, error)
 }
 
 func newFeed[T any, P schema.Message[T]](c *Conn, stream, name, subject string) *Feed[T] {
-	return &Feed[T]{c, stream, token(name), func(signed []byte, into []T) ([]T, bool) {
-		return unpack[T, P](c, c.keys, subject, signed, into)
-	}}
+	return &Feed[T]{c, stream, token(name), subject, schema.AppendDecoded[T, P]}
 }
 
 // Records returns [LedgerFeed] or [SinksFeed].
@@ -50,15 +47,17 @@ func (c *Conn) Parked(sink string) *Feed[schema.Refusal] {
 	return newFeed[schema.Refusal](c, parkedStream, sink, parkedPrefix+token(sink))
 }
 
-// Only returns the feed with a sieve: a message that wanted turns down is delivered as
-// holding no items, which saves verifying and decoding it.
-func (f *Feed[T]) Only(wanted func(message []byte) bool) *Feed[T] {
-	return &Feed[T]{f.conn, f.stream, f.name, func(signed []byte, into []T) ([]T, bool) {
-		if !wanted(signed) {
-			return into, true
+// Only returns the feed with a sieve: a message whose encoded items wanted turns down is
+// delivered as holding none, which saves decoding it.
+func (f *Feed[T]) Only(wanted func(items []byte) bool) *Feed[T] {
+	sieved := *f
+	sieved.decode = func(into []T, items []byte) ([]T, error) {
+		if !wanted(items) {
+			return into, nil
 		}
-		return f.unpack(signed, into)
-	}}
+		return f.decode(into, items)
+	}
+	return &sieved
 }
 
 // Forward stores refusals for every sink.
@@ -77,7 +76,7 @@ func (c *Conn) publishRefusals(ctx context.Context, subject string, refusals ...
 		for n := 0; len(refusals) > 0 && n < batchItems && len(body) < batchBytes; n++ {
 			body, refusals = schema.Append(body, &refusals[0]), refusals[1:]
 		}
-		if err := c.publish(ctx, time.Now().Add(patience), &nats.Msg{Subject: subject, Data: c.keys.Sign(subject, body)}); err != nil {
+		if err := c.publish(ctx, time.Now().Add(patience), &nats.Msg{Subject: subject, Data: pack(nil, storedFormat, c.keys, subject, body)}); err != nil {
 			return err
 		}
 	}
@@ -88,6 +87,9 @@ func (c *Conn) publishRefusals(ctx context.Context, subject string, refusals ...
 // acknowledged or released, or the process dies.
 type Delivery[T any] struct {
 	Items []T
+
+	size     int    // of the encoded items
+	unpacked []byte // the last message's, of which no item keeps any part
 
 	mu       sync.Mutex
 	messages []jetstream.Msg
@@ -102,13 +104,12 @@ func (f *Feed[T]) Next(ctx context.Context, linger time.Duration, maxBytes int) 
 	if err != nil {
 		return d, err
 	}
-	size := 0
 	take := func(fetched jetstream.MessageBatch, err error) (count int, _ error) {
 		if err != nil {
 			return 0, err
 		}
 		for message := range fetched.Messages() {
-			count, size = count+1, size+len(message.Data())
+			count++
 			f.add(d, message)
 		}
 		return count, fetched.Error()
@@ -118,9 +119,9 @@ func (f *Feed[T]) Next(ctx context.Context, linger time.Duration, maxBytes int) 
 	}
 	d.hold()
 	const step = 64
-	for until := time.Now().Add(linger); size < maxBytes && ctx.Err() == nil; {
+	for until := time.Now().Add(linger); d.size < maxBytes && ctx.Err() == nil; {
 		// As many as should fit, going by the messages so far.
-		want := min(max((maxBytes-size)/(size/max(len(d.messages), 1)+1), 1), step)
+		want := min(max((maxBytes-d.size)/(d.size/max(len(d.messages), 1)+1), 1), step)
 		count, err := take(consumer.FetchNoWait(want))
 		if err != nil || count < want && (time.Until(until) <= 0 || !pause(ctx, time.Until(until))) {
 			break
@@ -164,13 +165,20 @@ func (f *Feed[T]) open(ctx context.Context) (jetstream.Consumer, error) {
 // add drops junk, but leaves on the bus what may be a record under a key that this
 // process lacks: a mistake in a rotation must not lose the trail.
 func (f *Feed[T]) add(d *Delivery[T], message jetstream.Msg) {
-	items, ok := f.unpack(message.Data(), d.Items)
-	switch {
-	case ok:
+	var items []T
+	var err error
+	if d.unpacked, err = itemsOf(d.unpacked, f.conn.keys, f.subject, message.Data()); err == nil {
+		items, err = f.decode(d.Items, d.unpacked)
+	}
+	if err != nil {
+		f.conn.countJunk(f.subject, err)
+	}
+	switch d.size += max(len(d.unpacked), len(message.Data())); {
+	case err == nil:
 		d.mu.Lock()
 		d.Items, d.messages = items, append(d.messages, message)
 		d.mu.Unlock()
-	case schema.IsMessages(message.Data()[:max(len(message.Data())-seal.SignatureSize, 0)]):
+	case looksStored(message.Data()):
 		_ = message.NakWithDelay(time.Minute) // if this is lost it comes back sooner
 	default:
 		_ = message.Term() // if this is lost it comes back, and is dropped again

@@ -56,7 +56,7 @@ func inboxPrefix(identity schema.Identity) string { return "_INBOX_" + identity.
 func token(name string) string { return strings.ReplaceAll(name, ".", "~") }
 
 // Permissions returns the subjects that an identity's NATS user may publish and
-// subscribe to. Only the administrator can make, change or purge a stream or a consumer.
+// subscribe to. Only the administrator can make, change or delete a stream or a consumer.
 func Permissions(identity schema.Identity) (publish, subscribe []string) {
 	subscribe = []string{inboxPrefix(identity) + ".>"}
 	consume := func(stream string) []string {
@@ -75,7 +75,7 @@ func Permissions(identity schema.Identity) (publish, subscribe []string) {
 			"$JS.API.STREAM.MSG.GET." + evidenceStream, "$JS.API.DIRECT.GET." + evidenceStream,
 		}, append(subscribe, replyPrefix+">", presencePrefix+"*")
 	case schema.RoleRecorder:
-		publish = []string{refusalSubject, parkedPrefix + "*"}
+		publish = []string{refusalSubject, parkedPrefix + "*", "$JS.API.STREAM.INFO." + recordStream, "$JS.API.STREAM.PURGE." + recordStream}
 		for _, stream := range []string{recordStream, refusalStream, parkedStream} {
 			publish = append(publish, consume(stream)...)
 		}

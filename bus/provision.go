@@ -42,7 +42,7 @@ func (c *Conn) Provision(ctx context.Context, layout Layout, sinks []string) err
 	cells.MaxMsgsPerSubject, cells.AllowMsgTTL = 1, true
 	evidence := layout.stream(evidenceStream, evidencePrefix+">", jetstream.LimitsPolicy)
 	evidence.AllowMsgTTL, evidence.AllowDirect = true, true
-	records := layout.stream(recordStream, recordSubject, jetstream.InterestPolicy)
+	records := layout.stream(recordStream, recordSubject, jetstream.LimitsPolicy) // see TrimRecords
 	records.MaxBytes = cmp.Or(layout.RecordBytes, records.MaxBytes)
 	for _, config := range []jetstream.StreamConfig{
 		cells, evidence,
@@ -147,12 +147,11 @@ func (c *Conn) checkRecordStream(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("reading the stream %s (an administrator makes it with `picket provision`): %w", recordStream, err)
 	}
-	info := stream.CachedInfo()
-	config := info.Config
+	config := stream.CachedInfo().Config
 	switch {
 	case config.Storage != jetstream.FileStorage || config.PersistMode == jetstream.AsyncPersistMode:
 		return fmt.Errorf("the stream %s does not write to disk before it acknowledges", recordStream)
-	case config.Discard != jetstream.DiscardNew || config.MaxAge != 0 || info.State.Consumers == 0:
+	case config.Discard != jetstream.DiscardNew || config.MaxAge != 0 || config.Retention != jetstream.LimitsPolicy:
 		return fmt.Errorf("the stream %s could drop records; run `picket provision`", recordStream)
 	}
 	return nil

@@ -83,9 +83,15 @@ type batch struct {
 	deadline     int64  // the latest of its items'
 	jobs, phases []byte // what its guard jobs gate, for the headers
 
-	err    error
-	sent   chan struct{} // closed once err is known
-	failed chan struct{} // closed if err is not nil
+	err  error
+	sent chan struct{} // closed once err is known
+
+	// overdue ends if the batch was not sent, or when the first of its guard jobs has waited
+	// long enough. That is one timer for them all.
+	overdue context.Context
+	giveUp  context.CancelCauseFunc
+	due     time.Time
+	timer   *time.Timer
 }
 
 // batcher sends one batch at a time. Whatever is added meanwhile shares the next, so
@@ -108,12 +114,9 @@ func newBatcher(ctx context.Context, send func(*batch) error) *batcher {
 func (b *batcher) add(write func(*batch)) *batch {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if n := len(b.waiting); n == 0 || b.waiting[n-1].items == batchItems || len(b.waiting[n-1].body) >= batchBytes {
+	if n := len(b.waiting); n == 0 || b.waiting[n-1].isFull() {
 		b.waiting = append(b.waiting, newBatch())
-		select {
-		case b.wake <- struct{}{}:
-		default:
-		}
+		nudge(b.wake)
 	}
 	open := b.waiting[len(b.waiting)-1]
 	write(open)
@@ -124,7 +127,28 @@ func (b *batcher) add(write func(*batch)) *batch {
 var bodies = sync.Pool{New: func() any { return new([]byte) }}
 
 func newBatch() *batch {
-	return &batch{body: (*bodies.Get().(*[]byte))[:0], began: time.Now(), sent: make(chan struct{}), failed: make(chan struct{})}
+	return &batch{body: (*bodies.Get().(*[]byte))[:0], began: time.Now(), sent: make(chan struct{})}
+}
+
+func (b *batch) isFull() bool { return b.items == batchItems || len(b.body) >= batchBytes }
+
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (b *batch) dueBy(due time.Time) {
+	switch {
+	case b.timer == nil:
+		b.overdue, b.giveUp = context.WithCancelCause(context.Background())
+		giveUp := b.giveUp
+		b.due, b.timer = due, time.AfterFunc(time.Until(due), func() { giveUp(errNoWorker) })
+	case due.Before(b.due):
+		b.due = due
+		b.timer.Reset(time.Until(due))
+	}
 }
 
 func (b *batcher) run(ctx context.Context) {
@@ -158,8 +182,8 @@ func (b *batch) finish(err error) {
 	if body := b.body; cap(body) <= 2*batchBytes {
 		bodies.Put(&body)
 	}
-	if b.body, b.err = nil, err; err != nil {
-		close(b.failed)
+	if b.body, b.err = nil, err; err != nil && b.giveUp != nil {
+		b.giveUp(err)
 	}
 	close(b.sent)
 }

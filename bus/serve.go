@@ -32,7 +32,7 @@ func (c *Conn) ServeGuards(ctx context.Context, queue schema.Queue, concurrency 
 	subject, work := jobSubject(queue), context.WithoutCancel(ctx)
 	return c.serve(ctx, queue, concurrency, func(signed []byte, _ *lease) {
 		jobs, _ := unpack[schema.GuardJob](c, c.keys, subject, signed, nil)
-		var replies []byte
+		replies := make([]byte, 0, 128*len(jobs))
 		for i := range jobs {
 			if job := &jobs[i]; time.Now().Before(job.Expiry()) {
 				reply := judge(work, job)
@@ -40,7 +40,7 @@ func (c *Conn) ServeGuards(ctx context.Context, queue schema.Queue, concurrency 
 				replies = schema.Append(replies, &reply)
 			}
 		}
-		if replies != nil {
+		if len(replies) > 0 {
 			c.reply(jobs[0].Sender, verdictsReply, replies)
 		}
 	})

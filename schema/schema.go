@@ -8,11 +8,11 @@ package schema
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/internal/clip"
 )
 
 // MaxBody is the most that a request body or a tool's result may hold, in bytes.
@@ -97,12 +97,6 @@ func AppendDecoded[T any, P Message[T]](messages []T, data []byte) ([]T, error) 
 	return grown, nil
 }
 
-// IsMessages reports whether data has the form of one message or more, without decoding it.
-func IsMessages(data []byte) bool {
-	count, err := countMessages(data)
-	return err == nil && count > 0
-}
-
 func countMessages(data []byte) (count int, err error) {
 	for ; len(data) > 0; count++ {
 		if count == 1<<16 || msgp.NextType(data) != msgp.MapType {
@@ -125,10 +119,4 @@ func Append(dst []byte, message msgp.Marshaler) []byte {
 }
 
 // ClipMessage shortens a message to the 512 bytes that a record may hold.
-func ClipMessage(message string) string {
-	const longest = 512
-	if len(message) <= longest {
-		return message
-	}
-	return strings.ToValidUTF8(message[:longest-len("…")], "") + "…"
-}
+func ClipMessage(message string) string { return clip.To(message, 512) }

@@ -3,8 +3,8 @@ package scope
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/picketmesh/picket/internal/clip"
 	"github.com/picketmesh/picket/jsonv"
 )
 
@@ -52,13 +52,7 @@ func NotFound(axis string, bound Binding) *Mismatch {
 }
 
 // Clip shortens an id that a caller supplied to what a record may hold.
-func Clip(id string) string {
-	const longest = 128
-	if len(id) <= longest {
-		return id
-	}
-	return strings.ToValidUTF8(id[:longest-len("…")], "") + "…"
-}
+func Clip(id string) string { return clip.To(id, 128) }
 
 // Pinned returns the field that the claim hides from the model in this flow, if any.
 func (c Claim) Pinned(bindings Bindings) (field string, ok bool) {

@@ -35,9 +35,14 @@ func (e *Enforcer) Check(ctx context.Context, flow *Flow, check schema.CheckRequ
 	decision := j.finish(ctx, stop)
 	if decision.Outcome == schema.OK {
 		decision.Input = j.target.Input
-	} else {
-		j.keepAsEvidence(ctx, decision)
+		return decision, nil
 	}
+	if j.voided != nil {
+		if err := <-j.voided; err != nil {
+			return nil, err // the caller must not learn an id that could still be quoted
+		}
+	}
+	j.keepAsEvidence(ctx, decision)
 	return decision, nil
 }
 
@@ -81,6 +86,7 @@ func (j *job) checkOutput(ctx context.Context, check schema.CheckRequest) (*sche
 const (
 	tagAt, randomAt, signatureAt = 6, 8, 14
 	quoteLife                    = time.Hour
+	voidSlot                     = 5 * time.Millisecond // checks that are stopped close together share a write at its end
 )
 
 func (j *job) signature(id schema.ID) []byte {
@@ -101,18 +107,22 @@ func (e *Enforcer) voidCell(id schema.ID) string {
 	return e.cellName(hex.EncodeToString(id[tagAt:randomAt]), strconv.FormatInt(id.Time().UnixMilli()/64, 10))
 }
 
+// void lists a stopped check's id while its record is being written.
 func (j *job) void() {
-	if !j.quotable {
+	if !j.quotable || j.voided != nil {
 		return
 	}
-	j.quotable = false
 	id, _ := schema.ParseID(j.record.JobID)
-	err := j.voids.Update(j.voidCell(id), j.began.Add(quoteLife+time.Minute), func(ids *[]byte) {
-		*ids = append(*ids, id[randomAt:signatureAt]...)
-	})
-	if err != nil {
-		j.record.JobID = schema.NewID(j.began).String() // one that vouches for nothing
-	}
+	j.voided = make(chan error, 1)
+	go func() {
+		// Under load, these writes would cost as many fsyncs as all the records do.
+		if slot := time.Now().UnixNano() / int64(voidSlot); j.lastVoidSlot.Swap(slot) >= slot-1 {
+			time.Sleep(time.Until(time.Unix(0, (slot+1)*int64(voidSlot))))
+		}
+		j.voided <- j.voids.Update(j.voidCell(id), j.began.Add(quoteLife+time.Minute), func(ids *[]byte) {
+			*ids = append(*ids, id[randomAt:signatureAt]...)
+		})
+	}()
 }
 
 func (j *job) verifyQuote(ctx context.Context, quoted string) error {

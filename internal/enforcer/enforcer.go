@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
+	"hash/maphash"
 	"net/http"
 	"strconv"
 	"sync/atomic"
@@ -43,27 +44,29 @@ type Config struct {
 
 // Enforcer applies a policy. It is safe for concurrent use.
 type Enforcer struct {
-	mesh           Mesh
-	policy         atomic.Pointer[policy.Policy]
-	tokens, hashes seal.Ring
-	name           string
-	tag            [2]byte // keeps this replica's void checks in cells of its own
+	mesh   Mesh
+	policy atomic.Pointer[policy.Policy]
+	tokens *tokens
+	hashes seal.Ring
+	name   string
+	tag    [2]byte // keeps this replica's void checks in cells of its own
 
-	quota     quota
-	ended     *ended
-	budgets   *state.Table[budget]
-	meters    *state.Table[meter]
-	approvals *state.Table[approval]
-	keys      *state.Table[keyedCall]
-	turns     *state.Table[turn]
-	voids     *state.Table[[]byte]
+	lastVoidSlot atomic.Int64
+	quota        quota
+	ended        *ended
+	budgets      *state.Table[budget]
+	meters       *state.Table[meter]
+	approvals    *state.Table[approval]
+	keys         *state.Table[keyedCall]
+	turns        *state.Table[turn]
+	voids        *state.Table[[]byte]
 }
 
 // New returns an enforcer, which follows ended flows for as long as ctx lasts.
 func New(ctx context.Context, config Config) *Enforcer {
 	mesh := config.Mesh
 	e := &Enforcer{
-		mesh: mesh, tokens: config.Keys.Derive("tokens"), hashes: config.HashKey, name: config.Name,
+		mesh: mesh, tokens: &tokens{keys: config.Keys.Derive("tokens"), seed: maphash.MakeSeed()}, hashes: config.HashKey, name: config.Name,
 		quota:     newQuota(),
 		ended:     followEnded(ctx, state.NewTable[ending](mesh, "ended")),
 		budgets:   state.NewTable[budget](mesh, "budget"),

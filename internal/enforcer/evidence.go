@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/picketmesh/picket/internal/clip"
 	"github.com/picketmesh/picket/internal/state"
 	"github.com/picketmesh/picket/policy"
 	"github.com/picketmesh/picket/schema"
@@ -98,10 +99,4 @@ func (j *job) recall(ctx context.Context) (h history, err error) {
 }
 
 // clipRecorded bounds the masked text that ClickHouse keeps of an input, a task or a draft.
-func clipRecorded(text string) string {
-	const longest = 64 << 10
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest], "") + "…"
-}
+func clipRecorded(text string) string { return clip.To(text, 64<<10) }

@@ -2,21 +2,14 @@ package enforcer
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/picketmesh/picket/schema"
 	"github.com/picketmesh/picket/scope"
 )
-
-// TokenPrefix starts every flow token.
-const TokenPrefix = "pkf_"
-
-var tokenEncoding = base64.RawURLEncoding.Strict()
 
 // Flow is what a valid token says. All of it is in the token, so a live flow costs a
 // dispatcher nothing.
@@ -52,13 +45,9 @@ func (f *Flow) underJudge() bool {
 	return slices.ContainsFunc(f.token.Lineage, func(link schema.Link) bool { return link.Judge })
 }
 
-func (e *Enforcer) tokenOf(f *Flow) string {
-	return TokenPrefix + tokenEncoding.EncodeToString(e.tokens.Seal("flow", schema.Append(nil, &f.token)))
-}
-
 // Authenticate returns the flow of a token that is genuine, has not expired and was not ended.
 func (e *Enforcer) Authenticate(ctx context.Context, token string) (*Flow, error) {
-	flow, err := e.openToken(token)
+	flow, err := e.tokens.open(token)
 	if err != nil {
 		return nil, Reject(http.StatusUnauthorized, "this is not a flow token of this mesh")
 	}
@@ -71,26 +60,4 @@ func (e *Enforcer) Authenticate(ctx context.Context, token string) (*Flow, error
 		return nil, err
 	}
 	return flow, nil
-}
-
-func (e *Enforcer) openToken(text string) (*Flow, error) {
-	text, prefixed := strings.CutPrefix(text, TokenPrefix)
-	sealed, err := tokenEncoding.DecodeString(text)
-	if err != nil || !prefixed {
-		return nil, errors.New("not a token")
-	}
-	plain, err := e.tokens.Open("flow", sealed)
-	if err != nil {
-		return nil, err
-	}
-	token, err := schema.Decode[schema.Token](plain)
-	if err != nil {
-		return nil, err
-	}
-	bound, err := schema.ParseOptional(token.Scope)
-	if err != nil {
-		return nil, err
-	}
-	bindings, err := scope.Parse(bound)
-	return &Flow{*token, bindings}, err
 }

@@ -41,6 +41,7 @@ type job struct {
 	unspent  []func() error // given back if the call must wait for approval
 	onStart  func() error   // the last word before a job that cannot be repeated starts
 	quotable bool           // its id vouches for a check that passed, unless voided
+	voided   chan error     // nil unless that has begun
 }
 
 // stop is why a job went no further. A nil *stop means that it goes on.

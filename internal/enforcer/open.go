@@ -76,7 +76,7 @@ func (j *job) open(ctx context.Context, flow *Flow, task string, stop *stop) (*s
 		}
 	}
 	return &schema.Opened{
-		FlowID: flow.ID(), Token: j.tokenOf(flow), ExpiresAt: flow.expiry().UTC(), Instructions: j.policy.Agents[flow.Agent()].Instructions,
+		FlowID: flow.ID(), Token: j.tokens.seal(flow), ExpiresAt: flow.expiry().UTC(), Instructions: j.policy.Agents[flow.Agent()].Instructions,
 	}, nil, nil
 }
 
@@ -230,5 +230,5 @@ func (j *job) judgeToken(ctx context.Context, guard *policy.Guard) (string, erro
 	if stop := j.establish(ctx, judge, ""); stop != nil {
 		return "", errors.New(stop.message)
 	}
-	return j.tokenOf(judge), nil
+	return j.tokens.seal(judge), nil
 }

@@ -118,7 +118,7 @@ func (j *job) runAgent(ctx context.Context, flow *Flow, task string) (*schema.De
 	flow.token.RunJobID, j.mutates = j.record.JobID, true
 	request := &schema.Job{
 		Envelope: j.envelope(agent.Timeout), Input: j.target.Input.Raw(), Definition: agent.Loop, MustClaim: true,
-		Token: j.tokenOf(flow), Instructions: agent.Instructions,
+		Token: j.tokens.seal(flow), Instructions: agent.Instructions,
 	}
 	request.FlowID, request.ParentFlowID, request.Agent = flow.ID(), flow.parentID(), agent.Name
 	// An agent that nobody waits for must not go on acting.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -45,24 +46,30 @@ func (x *exchange) body(levels int) (jsonv.Value, error) {
 	return body, nil
 }
 
-type (
-	texts  map[string]*string
-	values map[string]*jsonv.Value
-)
+// field is one key of a body, which takes a string or else any value.
+type field struct {
+	key   string
+	text  *string
+	value *jsonv.Value
+}
 
 // fields picks a body apart without copying it or parsing it again.
-func (x *exchange) fields(texts texts, values values) error {
+func (x *exchange) fields(fields ...field) error {
 	body, err := x.body(1)
 	if err != nil {
 		return err
 	}
 	for key, member := range body.Members() {
-		if into := values[string(key.TextBytes())]; into != nil {
-			*into = member
-		} else if into := texts[string(key.TextBytes())]; into == nil {
+		name := key.TextBytes()
+		switch i := slices.IndexFunc(fields, func(f field) bool { return f.key == string(name) }); {
+		case i < 0:
 			return unknownKey(key.Text())
-		} else if *into = member.Text(); member.Kind() != jsonv.String {
-			return fmt.Errorf("%w: %s must be a string", errMisfit, key.Text())
+		case fields[i].value != nil:
+			*fields[i].value = member
+		case member.Kind() == jsonv.String:
+			*fields[i].text = member.Text()
+		default:
+			return fmt.Errorf("%w: %s must be a string", errMisfit, name)
 		}
 	}
 	return nil

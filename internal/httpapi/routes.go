@@ -73,7 +73,7 @@ func (a *api) listTools(x *exchange) error {
 
 func (a *api) call(x *exchange) error {
 	var call schema.CallRequest
-	if err := x.fields(texts{"tool": &call.Tool}, values{"input": &call.Input}); err != nil {
+	if err := x.fields(field{key: "tool", text: &call.Tool}, field{key: "input", value: &call.Input}); err != nil {
 		return err
 	}
 	if err := a.limiter.enterTool(&x.pass, call.Tool); err != nil {
@@ -85,8 +85,9 @@ func (a *api) call(x *exchange) error {
 func (a *api) check(x *exchange) error {
 	var check schema.CheckRequest
 	var prompt, isError jsonv.Value
-	err := x.fields(texts{"tool": &check.Tool, "job_id": &check.JobID},
-		values{"input": &check.Input, "output": &check.Output, "prompt": &prompt, "is_error": &isError})
+	err := x.fields(
+		field{key: "tool", text: &check.Tool}, field{key: "input", value: &check.Input}, field{key: "job_id", text: &check.JobID},
+		field{key: "output", value: &check.Output}, field{key: "is_error", value: &isError}, field{key: "prompt", value: &prompt})
 	switch {
 	case err != nil:
 		return err
@@ -104,7 +105,7 @@ func (a *api) check(x *exchange) error {
 
 func (a *api) answer(x *exchange) error {
 	var request schema.AnswerRequest
-	if err := x.fields(nil, values{"answer": &request.Answer}); err != nil {
+	if err := x.fields(field{key: "answer", value: &request.Answer}); err != nil {
 		return err
 	}
 	return x.decided(a.Enforcer.Answer(x.Context(), x.flow, request.Answer))

@@ -35,6 +35,7 @@ func (m *Mesh) startBus(ctx context.Context) error {
 		if s.server, err = natsd.Start(filepath.Join(m.config.Data, "nats"), port, s.passwords()); err != nil {
 			return err
 		}
+		m.nats = s.server
 		m.onStop(s.server.Stop)
 		m.root.Values[settings.NATSURL] = s.server.URL()
 	}

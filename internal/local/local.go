@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/picketmesh/picket/internal/credentials"
+	"github.com/picketmesh/picket/internal/natsd"
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/policy"
 )
@@ -59,7 +60,8 @@ type Mesh struct {
 
 	config Config
 	root   *credentials.Root
-	stops  []func() // in the order that their parts started
+	nats   *natsd.Server // nil if NATS runs elsewhere
+	stops  []func()      // in the order that their parts started
 	failed chan error
 }
 

@@ -42,6 +42,9 @@ func (m *Mesh) startServices(ctx context.Context, door, console net.Listener) er
 		if err != nil {
 			return err
 		}
+		if m.nats != nil {
+			source.InProcess = m.nats
+		}
 		if m.config.has(s.part) {
 			m.background(s.part, func(ctx context.Context) error { return s.run(ctx, source) })
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"sync"
 	"time"
 
@@ -61,6 +62,9 @@ func (s *Server) options(passwords Passwords) *server.Options {
 
 // URL returns where clients connect.
 func (s *Server) URL() string { return s.nats.ClientURL() }
+
+// InProcessConn connects a client in this process, which must still log in.
+func (s *Server) InProcessConn() (net.Conn, error) { return s.nats.InProcessConn() }
 
 // SetUsers replaces the users, and keeps the connections of those who remain.
 func (s *Server) SetUsers(passwords Passwords) error {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"runtime/pprof"
 	"strings"
 	"syscall"
 
@@ -40,6 +41,7 @@ func Main(root *cobra.Command) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	err := Prepare(root).ExecuteContext(ctx)
+	pprof.StopCPUProfile()
 	if err == nil {
 		return
 	}
@@ -54,6 +56,7 @@ func Prepare(root *cobra.Command) *cobra.Command {
 	var level slog.Level
 	root.PersistentFlags().String("data", settings.DefaultData, "the folder that holds the mesh's keys and data")
 	root.PersistentFlags().TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
+	profiles := root.PersistentFlags().String("cpu-profiles", "", "write a CPU profile of this process into this folder")
 	root.Version, root.SilenceUsage, root.SilenceErrors = Version(), true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
@@ -61,9 +64,21 @@ func Prepare(root *cobra.Command) *cobra.Command {
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := fillFlags(cmd.Flags(), os.Getenv)
 		slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})))
+		if err == nil && *profiles != "" {
+			err = startProfile(*profiles, root.Name())
+		}
 		return err
 	}
 	return root
+}
+
+// startProfile profiles until the process exits.
+func startProfile(folder, program string) error {
+	file, err := os.CreateTemp(folder, program+"-*.pprof")
+	if err != nil {
+		return err
+	}
+	return pprof.StartCPUProfile(file)
 }
 
 // Data returns the data folder that a command was given.

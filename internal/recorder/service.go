@@ -92,6 +92,7 @@ func Run(ctx context.Context, config Config) (err error) {
 		sinks.Run(ctx, conn, config.Policy, registry)
 		return nil
 	})
+	group.Go(func() error { conn.TrimRecords(ctx); return nil })
 	group.Go(func() error { return httpserve.Serve(ctx, config.Listener, mux) })
 	return group.Wait()
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 
@@ -75,7 +76,9 @@ func Path(data, role string) string {
 // Source is one role's settings.
 type Source struct {
 	File map[string]string // empty if there is no file
-	path string
+	// InProcess is the mesh's NATS server, if it runs in this process.
+	InProcess interface{ InProcessConn() (net.Conn, error) }
+	path      string
 }
 
 // Open reads a role's file. A missing file is no error, since the environment may say it all.
@@ -113,6 +116,7 @@ func (s Source) Bus() (bus.Config, error) {
 	return bus.Config{
 		URL: s.Get(NATSURL), User: s.Get(NATSUser), Password: s.Get(NATSPassword), Keys: s.Get(BusKeys),
 		CAFile: s.Get(NATSCA), CertFile: s.Get(NATSCert), KeyFile: s.Get(NATSKey), CredentialsFile: s.Get(NATSCredentials),
+		InProcess: s.InProcess,
 	}, s.Need(NATSURL, BusKeys)
 }
 

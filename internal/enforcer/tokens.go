@@ -1,0 +1,73 @@
+package enforcer
+
+import (
+	"crypto/subtle"
+	"encoding/base64"
+	"errors"
+	"hash/maphash"
+	"strings"
+	"sync/atomic"
+
+	"github.com/picketmesh/picket/internal/seal"
+	"github.com/picketmesh/picket/schema"
+	"github.com/picketmesh/picket/scope"
+)
+
+// TokenPrefix starts every flow token.
+const TokenPrefix = "pkf_"
+
+const longestRemembered = 1024
+
+var tokenEncoding = base64.RawURLEncoding.Strict()
+
+// tokens seals flows and opens them again. It remembers what recent tokens said, since an
+// agent sends the same one with each call. Whether that flow is still live is never remembered.
+type tokens struct {
+	keys   seal.Ring
+	seed   maphash.Seed
+	recent [4096]atomic.Pointer[openedToken]
+}
+
+type openedToken struct {
+	text []byte
+	flow *Flow
+}
+
+func (t *tokens) seal(f *Flow) string {
+	return TokenPrefix + tokenEncoding.EncodeToString(t.keys.Seal("flow", schema.Append(nil, &f.token)))
+}
+
+// open returns a flow that must not be changed.
+func (t *tokens) open(text string) (*Flow, error) {
+	slot := &t.recent[maphash.String(t.seed, text)%uint64(len(t.recent))]
+	if known := slot.Load(); known != nil && subtle.ConstantTimeCompare(known.text, []byte(text)) == 1 {
+		return known.flow, nil
+	}
+	flow, err := t.decrypt(text)
+	if err == nil && len(text) <= longestRemembered {
+		slot.Store(&openedToken{[]byte(text), flow})
+	}
+	return flow, err
+}
+
+func (t *tokens) decrypt(text string) (*Flow, error) {
+	text, prefixed := strings.CutPrefix(text, TokenPrefix)
+	sealed, err := tokenEncoding.DecodeString(text)
+	if err != nil || !prefixed {
+		return nil, errors.New("not a token")
+	}
+	plain, err := t.keys.Open("flow", sealed)
+	if err != nil {
+		return nil, err
+	}
+	token, err := schema.Decode[schema.Token](plain)
+	if err != nil {
+		return nil, err
+	}
+	bound, err := schema.ParseOptional(token.Scope)
+	if err != nil {
+		return nil, err
+	}
+	bindings, err := scope.Parse(bound)
+	return &Flow{*token, bindings}, err
+}

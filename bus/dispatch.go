@@ -168,7 +168,7 @@ func (d *Dispatcher) sendBatch(line *line, b *batch) error {
 	default:
 	}
 	full := b.isFull()
-	if err := d.sendJobs(d.life, line, b); err != nil || full {
+	if err := d.sendJobs(d.life, line, b); err != nil || full || line.shared().isIdle() {
 		return err
 	}
 	select {

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/picketmesh/picket/bus"
 	"github.com/picketmesh/picket/internal/bustest"
+	"github.com/picketmesh/picket/internal/eventually"
 	"github.com/picketmesh/picket/schema"
 )
 
@@ -47,5 +49,32 @@ func TestEachFeedGetsEveryRecordUntilItAcknowledges(t *testing.T) {
 			}
 			delivery.Ack()
 		}
+	}
+}
+
+func TestARecordIsTrimmedOnlyOnceBothFeedsHaveIt(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	must(t, b.Connect(bustest.Admin).Provision(t.Context(), bus.Layout{RecordBytes: 2 << 10}, nil))
+	dispatcher, recorder := b.Dispatch(), b.Connect(bustest.Recorder)
+	go recorder.TrimRecords(t.Context())
+	record := func() bool { return dispatcher.Record(&schema.Record{Job: &schema.JobRecord{JobID: "J"}}) == nil }
+	stored := 0
+	for record() {
+		stored++
+	}
+	for _, feed := range []string{bus.LedgerFeed, bus.SinksFeed} {
+		time.Sleep(1500 * time.Millisecond) // a trim has been tried
+		if record() {
+			t.Fatalf("there was room before %s had read", feed)
+		}
+		delivery, err := recorder.Records(feed).Next(t.Context(), 0, 1<<20)
+		if must(t, err); len(delivery.Items) != stored {
+			t.Fatalf("%s got %d of %d records", feed, len(delivery.Items), stored)
+		}
+		delivery.Ack()
+	}
+	if !eventually.Within(time.Minute, record) {
+		t.Error("no room was made")
 	}
 }

@@ -171,6 +171,7 @@ func TestAWorkersCredentials(t *testing.T) {
 				t.Errorf("the feed %s gave %q", feed, got)
 			}
 		}
+		go recorder.TrimRecords(ctx)
 		awaitThat(t, "the junk leaves the records", holds("PICKET_RECORDS", 0))
 
 		var cells []string

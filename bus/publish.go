@@ -152,11 +152,13 @@ func (b *batch) dueBy(due time.Time) {
 }
 
 func (b *batcher) run(ctx context.Context) {
-	for {
-		// Callers that are ready to run may have more to add. With none, this costs nothing.
-		runtime.Gosched()
+	for crowded := false; ; {
+		if crowded {
+			runtime.Gosched() // callers that are ready to run may have more to add
+		}
 		if next := b.take(); next != nil {
 			next.finish(b.send(next))
+			crowded = next.items > 1 || !b.isIdle()
 			continue
 		}
 		select {
@@ -165,6 +167,12 @@ func (b *batcher) run(ctx context.Context) {
 			return
 		}
 	}
+}
+
+func (b *batcher) isIdle() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.waiting) == 0
 }
 
 func (b *batcher) take() *batch {

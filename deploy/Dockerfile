@@ -5,7 +5,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION=dev
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -pgo=cmd/default.pgo -trimpath \
     -ldflags "-s -w -X github.com/picketmesh/picket/internal/program.version=$VERSION" -o /out/ ./cmd/...
 
 # Not scratch: picket is linked to glibc's loader, through which it can load the embedded ClickHouse.

@@ -169,7 +169,7 @@ func (r *Root) write(role string, values map[string]string) error {
 // Who may read a file.
 const private, public os.FileMode = 0o600, 0o644
 
-// writeFile replaces a file atomically.
+// writeFile replaces a file atomically, and with exactly this mode.
 func writeFile(path string, content []byte, mode os.FileMode) error {
 	if was, err := os.ReadFile(path); err == nil && bytes.Equal(was, content) {
 		return nil
@@ -177,5 +177,5 @@ func writeFile(path string, content []byte, mode os.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, content, mode, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path)))
+	return renameio.WriteFile(path, content, mode, renameio.WithStaticPermissions(mode), renameio.WithTempDir(filepath.Dir(path)))
 }

@@ -86,7 +86,6 @@ func (j *job) checkOutput(ctx context.Context, check schema.CheckRequest) (*sche
 const (
 	tagAt, randomAt, signatureAt = 6, 8, 14
 	quoteLife                    = time.Hour
-	voidSlot                     = 5 * time.Millisecond // checks that are stopped close together share a write at its end
 )
 
 func (j *job) signature(id schema.ID) []byte {
@@ -115,10 +114,6 @@ func (j *job) void() {
 	id, _ := schema.ParseID(j.record.JobID)
 	j.voided = make(chan error, 1)
 	go func() {
-		// Under load, these writes would cost as many fsyncs as all the records do.
-		if slot := time.Now().UnixNano() / int64(voidSlot); j.lastVoidSlot.Swap(slot) >= slot-1 {
-			time.Sleep(time.Until(time.Unix(0, (slot+1)*int64(voidSlot))))
-		}
 		j.voided <- j.voids.Update(j.voidCell(id), j.began.Add(quoteLife+time.Minute), func(ids *[]byte) {
 			*ids = append(*ids, id[randomAt:signatureAt]...)
 		})

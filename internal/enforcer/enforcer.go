@@ -51,15 +51,14 @@ type Enforcer struct {
 	name   string
 	tag    [2]byte // keeps this replica's void checks in cells of its own
 
-	lastVoidSlot atomic.Int64
-	quota        quota
-	ended        *ended
-	budgets      *state.Table[budget]
-	meters       *state.Table[meter]
-	approvals    *state.Table[approval]
-	keys         *state.Table[keyedCall]
-	turns        *state.Table[turn]
-	voids        *state.Table[[]byte]
+	quota     quota
+	ended     *ended
+	budgets   *state.Table[budget]
+	meters    *state.Table[meter]
+	approvals *state.Table[approval]
+	keys      *state.Table[keyedCall]
+	turns     *state.Table[turn]
+	voids     *state.Table[[]byte]
 }
 
 // New returns an enforcer, which follows ended flows for as long as ctx lasts.

@@ -3,6 +3,7 @@ package bus_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"io"
 	"net"
 	"strings"
@@ -77,7 +78,9 @@ func TestALowerLimitLosesNoRecord(t *testing.T) {
 	b := bustest.Start(t)
 	admin, dispatcher := b.Connect(bustest.Admin), b.Dispatch()
 	for range 8 {
-		must(t, dispatcher.Record(&schema.Record{Job: &schema.JobRecord{Message: strings.Repeat("x", 1<<10)}}))
+		incompressible := make([]byte, 1<<10)
+		rand.Read(incompressible)
+		must(t, dispatcher.Record(&schema.Record{Job: &schema.JobRecord{Message: string(incompressible)}}))
 	}
 	limit := func(ctx context.Context, size int64) error {
 		return admin.Provision(ctx, bus.Layout{RecordBytes: size}, nil)

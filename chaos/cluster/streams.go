@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
@@ -56,7 +58,9 @@ func (c *Cluster) FillRecords(ctx context.Context) error {
 		}
 		for size, written := 1<<20, 0; size > 0; {
 			now := time.Now()
-			padding := &schema.RejectedRecord{Time: now.UnixMicro(), ID: schema.NewID(now).String(), Reason: strings.Repeat("x", size)}
+			noise := make([]byte, size) // records are compressed
+			rand.Read(noise)
+			padding := &schema.RejectedRecord{Time: now.UnixMicro(), ID: schema.NewID(now).String(), Reason: base64.StdEncoding.EncodeToString(noise)[:size]}
 			switch err := dispatcher.Record(&schema.Record{Rejected: padding}); {
 			case err != nil && strings.Contains(err.Error(), "maximum bytes"):
 				size /= 16

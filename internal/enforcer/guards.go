@@ -54,11 +54,12 @@ func (j *job) plan(ctx context.Context, guards []*policy.Guard) (trip []*policy.
 		if err == nil && !applies {
 			continue
 		}
-		if len(trip) > 0 && (err != nil || guard.Queue != trip[0].Queue || travelsAlone(guard)) {
+		alone := err != nil || travelsAlone(guard)
+		if len(trip) > 0 && (alone || guard.Queue != trip[0].Queue) {
 			break
 		}
 		trip, places = append(trip, guard), append(places, place)
-		if err != nil || travelsAlone(guard) {
+		if alone {
 			return trip, places, err
 		}
 	}

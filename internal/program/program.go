@@ -74,6 +74,9 @@ func Prepare(root *cobra.Command) *cobra.Command {
 
 // startProfile profiles until the process exits.
 func startProfile(folder, program string) error {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
 	file, err := os.CreateTemp(folder, program+"-*.pprof")
 	if err != nil {
 		return err

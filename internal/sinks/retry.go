@@ -14,6 +14,7 @@ import (
 const (
 	firstPause   = 200 * time.Millisecond
 	longestPause = 5 * time.Second // between tries, so an outage's end is soon noticed
+	unremarkable = 3 * time.Second // as when a new sink's feed is still being made
 	longestAsked = 5 * time.Minute // of a Retry-After, so one wrong answer cannot silence a sink
 )
 
@@ -29,7 +30,7 @@ func (r *retrier) persist(ctx context.Context, try func() error) error {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = firstPause, longestPause
 	var logged time.Time
-	for ctx.Err() == nil {
+	for began := time.Now(); ctx.Err() == nil; {
 		err := try()
 		if err != nil && ctx.Err() != nil {
 			break
@@ -43,7 +44,7 @@ func (r *retrier) persist(ctx context.Context, try func() error) error {
 			}
 			return nil
 		}
-		if time.Since(logged) > time.Minute {
+		if time.Since(began) > unremarkable && time.Since(logged) > time.Minute {
 			logged = time.Now()
 			r.log.Warn("refusals are held up, and wait on the bus", "error", err)
 		}

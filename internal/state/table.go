@@ -73,7 +73,7 @@ func (t *Table[T]) Update(name string, expires time.Time, apply func(*T)) error 
 	t.mu.Unlock()
 	if !busy && t.writeWaiting(name) {
 		go func() {
-			for t.writeWaiting(name) { //nolint:revive // the work is in the condition
+			for t.writeWaiting(name) {
 			}
 		}()
 	}

@@ -22,7 +22,11 @@ const largestShared = 32 << 10
 // is still silent then has lost its reply, as happens when two NATS servers lose touch.
 const askAgainAfter = 2 * jobAckWait
 
-const longestFlight = 2 * time.Millisecond
+const (
+	longestFlight = 2 * time.Millisecond
+	// Jobs this small are mostly envelope, which compresses well. Larger ones are mostly input.
+	smallJob = 2 << 10
+)
 
 var (
 	errNoWorker = errors.New("no worker answered in time")
@@ -188,7 +192,7 @@ func (d *Dispatcher) sendJobs(ctx context.Context, line *line, b *batch) error {
 		deadline = limit
 	}
 	message := &nats.Msg{Subject: line.subject, Header: header}
-	if b.items > 1 {
+	if b.items > 1 && len(b.body) < b.items*smallJob {
 		line.packed = pack(line.packed, batchFormat, line.keys, line.subject, b.body)
 		message.Data = line.packed
 	} else {

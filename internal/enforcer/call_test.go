@@ -25,7 +25,7 @@ tools:
       admission: [{use: agents, allow: [support]}]
       input: [{use: max_size, bytes: 100}]
       auth: [{use: rule, name: limit, allow: "input.amount <= 500"}]
-      output: [{use: rule, name: luck, allow: "is_error || output.amount != 13"}]
+      output: [{use: rule, name: luck, allow: "is_error || output.amount != 13 && has(input.amount)"}]
   profile:
     read_only: true
     input: {type: object, properties: {id: {type: string}}, required: [id]}

@@ -144,7 +144,7 @@ func (j *job) guardJob(trip []*policy.Guard) *schema.GuardJob {
 	for i, guard := range trip {
 		request.Guards[i], request.Phases[i] = guard.Key, j.phaseOf(guard)
 		request.Quick = request.Quick && guard.Quick
-		if guard.Seat != guardrails.SeatAdmission {
+		if seesInput(guard) {
 			request.Input = j.target.Input.Raw()
 		}
 		if guard.Reads.Lookup {
@@ -156,6 +156,14 @@ func (j *job) guardJob(trip []*policy.Guard) *schema.GuardJob {
 	}
 	request.Envelope = j.envelope(tripTimeout(trip))
 	return request
+}
+
+// seesInput is false of guards that judge a result in itself, which spares sending its input again.
+func seesInput(guard *policy.Guard) bool {
+	if guard.Seat == guardrails.SeatOutput {
+		return guard.Use == "rule" || guard.Use == "webhook"
+	}
+	return guard.Seat != guardrails.SeatAdmission
 }
 
 // tripTimeout gives each guard that may wait its whole timeout. The quick ones take no time to

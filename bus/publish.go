@@ -114,7 +114,7 @@ func newBatcher(ctx context.Context, send func(*batch) error) *batcher {
 func (b *batcher) add(write func(*batch)) *batch {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if n := len(b.waiting); n == 0 || b.waiting[n-1].isFull() {
+	if n := len(b.waiting); n == 0 || b.waiting[n-1].isFull() || b.waiting[n-1].isOverdue() {
 		b.waiting = append(b.waiting, newBatch())
 		nudge(b.wake)
 	}
@@ -131,6 +131,9 @@ func newBatch() *batch {
 }
 
 func (b *batch) isFull() bool { return b.items == batchItems || len(b.body) >= batchBytes }
+
+// isOverdue closes a batch that waited out an outage: a job that joined it would give up at once.
+func (b *batch) isOverdue() bool { return b.overdue != nil && b.overdue.Err() != nil }
 
 func nudge(c chan<- struct{}) {
 	select {

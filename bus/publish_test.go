@@ -1,0 +1,27 @@
+package bus
+
+import (
+	"testing"
+	"time"
+)
+
+func TestWhatQueuesBehindAPublishSharesTheNextUnlessThatIsOverdue(t *testing.T) {
+	inFlight := make(chan struct{}, 3)
+	b := newBatcher(t.Context(), func(*batch) error {
+		inFlight <- struct{}{}
+		<-t.Context().Done()
+		return nil
+	})
+	add := func(patience time.Duration) *batch {
+		return b.add(func(open *batch) { open.dueBy(time.Now().Add(patience)) })
+	}
+	first := add(time.Hour)
+	<-inFlight
+	second := add(time.Hour)
+	if second == first || add(0) != second {
+		t.Fatal("two items that queued together do not share a batch")
+	}
+	if <-second.overdue.Done(); add(time.Hour) == second {
+		t.Error("an item joined a batch that was overdue")
+	}
+}

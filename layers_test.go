@@ -12,7 +12,7 @@ const module = "github.com/picketmesh/picket"
 // layers lists the packages from the bottom up. One may import from its own layer and
 // those below. A name covers the packages under it, unless they are listed themselves.
 var layers = []string{
-	"jsonv internal/seal internal/state internal/envref internal/clip internal/eventually internal/freeport",
+	"jsonv internal/seal internal/state internal/envref internal/clip internal/eventually internal/freeport internal/outage",
 	"scope internal/yamlfile internal/typeschema internal/printable internal/apikey",
 	"guardrails",
 	"schema guardrails/access guardrails/builtin guardrails/expr guardrails/hold guardrails/provenance guardrails/scan " +

@@ -7,7 +7,6 @@ package bus
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -165,15 +164,5 @@ func unpack[T any, P schema.Message[T]](c *Conn, keys seal.Ring, purpose string,
 func (c *Conn) countJunk(subject string, err error) {
 	if n := c.junk.Add(1); n&(n-1) == 0 {
 		slog.Warn("ignored a message on the bus", "subject", subject, "error", err, "so_far", n)
-	}
-}
-
-// pause waits for d, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/picketmesh/picket/bus"
 	"github.com/picketmesh/picket/internal/bustest"
+	"github.com/picketmesh/picket/internal/eventually"
 	"github.com/picketmesh/picket/internal/provision/clustertest"
 	"github.com/picketmesh/picket/internal/seal"
 	"github.com/picketmesh/picket/internal/state"
@@ -58,10 +59,8 @@ func (b *bare) expectDenied(t *testing.T, subject string) {
 
 func awaitThat(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("never came true: " + what)
-		}
+	if !eventually.Within(time.Minute, holds) {
+		t.Fatal("never came true: " + what)
 	}
 }
 

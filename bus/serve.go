@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/picketmesh/picket/internal/outage"
 	"github.com/picketmesh/picket/schema"
 )
 
@@ -99,7 +100,7 @@ func (c *Conn) serve(ctx context.Context, queue schema.Queue, concurrency int, h
 	running.Go(func() { c.announce(ctx, queue, busy) })
 
 	var consumer jetstream.Consumer
-	for trouble := (outage{queue: queue}); ; {
+	for trouble := (outage.Watch{}); ; {
 		select {
 		case busy <- struct{}{}: // waits for a free hand
 			<-busy
@@ -124,8 +125,12 @@ func (c *Conn) serve(ctx context.Context, queue schema.Queue, concurrency int, h
 		if ctx.Err() != nil {
 			return nil // being stopped is no fault
 		}
-		if trouble.note(err); err != nil {
-			pause(ctx, 100*time.Millisecond)
+		if trouble.Due(err) {
+			slog.Warn("cannot read a queue; if it is new, an administrator makes it with `picket provision`",
+				"queue", jobSubject(queue), "error", err)
+		}
+		if err != nil {
+			outage.Pause(ctx, 100*time.Millisecond)
 		}
 	}
 }
@@ -144,26 +149,6 @@ func pull(ctx context.Context, consumer jetstream.Consumer, count int, start fun
 		return nil // the pull ran out, with or without the server saying so
 	}
 	return fetched.Error()
-}
-
-// outage logs once that a queue cannot be read, when that has lasted.
-type outage struct {
-	queue  schema.Queue
-	since  time.Time
-	logged bool
-}
-
-func (o *outage) note(err error) {
-	switch {
-	case err == nil:
-		*o = outage{queue: o.queue}
-	case o.since.IsZero():
-		o.since = time.Now()
-	case !o.logged && time.Since(o.since) > 3*time.Second:
-		o.logged = true
-		slog.Warn("cannot read a queue; if it is new, an administrator makes it with `picket provision`",
-			"queue", jobSubject(o.queue), "error", err)
-	}
 }
 
 // lease keeps a message from being redelivered while this process works on it.

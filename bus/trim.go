@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/picketmesh/picket/internal/outage"
 )
 
 const trimEvery = time.Second
@@ -14,7 +16,7 @@ const trimEvery = time.Second
 // do so by itself, but with an fsync for each message, on the file that callers are waiting for.
 func (c *Conn) TrimRecords(ctx context.Context) {
 	var trimmed uint64
-	for failures := 0; pause(ctx, trimEvery); {
+	for failures := 0; outage.Pause(ctx, trimEvery); {
 		floor, err := c.trimRecords(ctx, trimmed)
 		if err == nil {
 			trimmed, failures = floor, 0

@@ -7,11 +7,11 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/picketmesh/picket/bus"
 	"github.com/picketmesh/picket/internal/ledger"
+	"github.com/picketmesh/picket/internal/outage"
 	"github.com/picketmesh/picket/internal/tracing"
 	"github.com/picketmesh/picket/schema"
 )
@@ -20,7 +20,6 @@ const (
 	linger        = time.Second // ClickHouse wants few, large inserts
 	deliveryBytes = 16 << 20    // one delivery is held at a time, so this bounds memory
 	insertTimeout = 20 * time.Second
-	longestPause  = 2 * time.Second // between tries, so an outage's end is soon noticed
 	farewell      = 3 * time.Second // for the last inserts, once told to stop
 )
 
@@ -89,22 +88,11 @@ func (d *drain) store(ctx context.Context, delivery *bus.Delivery[schema.Record]
 	return true
 }
 
-// persist tries until it succeeds or ctx ends. It logs an outage's start and end, not every try.
+// persist tries until it succeeds or ctx ends, and counts each failure against the peer.
 func (d *drain) persist(ctx context.Context, peer string, try func() error) error {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, longestPause
-	var logged time.Time
-	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, try() },
-		backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0),
-		backoff.WithNotify(func(err error, _ time.Duration) {
+	return outage.Retrier{Log: d.log.With("peer", peer), Work: "recording", Tried: func(err error) {
+		if err != nil {
 			d.metrics.errors.WithLabelValues(peer).Inc()
-			if time.Since(logged) > time.Minute {
-				logged = time.Now()
-				d.log.Warn("recording is held up; records wait on the bus", "by", peer, "error", err)
-			}
-		}))
-	if err == nil && !logged.IsZero() {
-		d.log.Info("recording has resumed")
-	}
-	return err
+		}
+	}}.Persist(ctx, try)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/picketmesh/picket/bus"
 	"github.com/picketmesh/picket/internal/bustest"
 	"github.com/picketmesh/picket/internal/engine"
+	"github.com/picketmesh/picket/internal/eventually"
 	"github.com/picketmesh/picket/internal/ledger/ledgertest"
 	"github.com/picketmesh/picket/internal/recorder"
 	"github.com/picketmesh/picket/schema"
@@ -77,10 +78,8 @@ func (r *drainRig) drained() bool {
 
 func (r *drainRig) await(what string, done func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.t.Fatalf("gave up waiting for %s", what)
-		}
+	if !eventually.Within(2*time.Minute, done) {
+		r.t.Fatalf("gave up waiting for %s", what)
 	}
 }
 

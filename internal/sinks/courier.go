@@ -3,6 +3,7 @@ package sinks
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -10,22 +11,26 @@ import (
 
 	"github.com/picketmesh/picket/bus"
 	"github.com/picketmesh/picket/guardrails/expr"
+	"github.com/picketmesh/picket/internal/outage"
 	"github.com/picketmesh/picket/internal/sinks/destination"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/policy"
 	"github.com/picketmesh/picket/schema"
 )
 
-// deliveryBytes bounds a sink's memory: its courier holds one delivery, however long an outage lasts.
-const deliveryBytes = 1 << 20
+const (
+	deliveryBytes = 1 << 20         // bounds a sink's memory: its courier holds one delivery, however long an outage lasts
+	longestAsked  = 5 * time.Minute // of a Retry-After, so one wrong answer cannot silence a sink
+)
 
 // courier takes one sink's refusals from the bus to the sink.
 type courier struct {
-	retrier
+	outage.Retrier
 	conn    *bus.Conn
 	sink    *policy.Sink
 	metrics sinkMetrics
-	warned  bool // of an error in the sink's when
+	pace    time.Duration // the least time between two requests
+	warned  bool          // of an error in the sink's when
 
 	trouble atomic.Pointer[error] // of the latest try
 	oldest  atomic.Int64          // the time of the first refusal in hand; zero for none
@@ -33,13 +38,22 @@ type courier struct {
 
 func newCourier(conn *bus.Conn, sink *policy.Sink, metrics sinkMetrics) *courier {
 	c := &courier{conn: conn, sink: sink, metrics: metrics}
-	c.retrier = retrier{log: slog.With("sink", sink.Name), tried: func(err error) {
-		if c.trouble.Store(&err); err != nil {
-			metrics.errors.Inc()
-		}
-	}}
+	c.Retrier = outage.Retrier{Log: slog.With("sink", sink.Name), Work: "delivery", Tried: c.tried, LeastPause: c.leastPause}
 	c.tried(nil)
 	return c
+}
+
+func (c *courier) tried(err error) {
+	if c.trouble.Store(&err); err != nil {
+		c.metrics.errors.Inc()
+	}
+}
+
+func (c *courier) leastPause(err error) time.Duration {
+	if busy, ok := errors.AsType[*destination.Busy](err); ok {
+		return max(c.pace, min(busy.RetryAfter, longestAsked))
+	}
+	return c.pace
 }
 
 func (c *courier) lag() time.Duration {
@@ -53,7 +67,7 @@ func (c *courier) run(ctx context.Context, feed *bus.Feed[schema.Refusal]) {
 	couriers.Store(courierKey{c.conn, c.sink.Name}, c)
 	defer couriers.CompareAndDelete(courierKey{c.conn, c.sink.Name}, c)
 	var to *destination.Destination
-	if c.persist(ctx, func() (err error) {
+	if c.Persist(ctx, func() (err error) {
 		to, err = destination.Open(c.sink.SinkSettings)
 		return err
 	}) != nil {
@@ -63,7 +77,7 @@ func (c *courier) run(ctx context.Context, feed *bus.Feed[schema.Refusal]) {
 	c.pace = to.Pace
 	for ctx.Err() == nil {
 		var delivery *bus.Delivery[schema.Refusal]
-		if c.persist(ctx, func() (err error) {
+		if c.Persist(ctx, func() (err error) {
 			delivery, err = feed.Next(ctx, 0, deliveryBytes)
 			return err
 		}) != nil {
@@ -74,7 +88,7 @@ func (c *courier) run(ctx context.Context, feed *bus.Feed[schema.Refusal]) {
 			delivery.Ack()
 		}
 		if delivery.Release(); len(refusals) > 0 {
-			pause(ctx, c.pace)
+			outage.Pause(ctx, c.pace)
 		}
 	}
 }
@@ -83,7 +97,7 @@ func (c *courier) run(ctx context.Context, feed *bus.Feed[schema.Refusal]) {
 func (c *courier) deliver(ctx context.Context, p *parcel) error {
 	defer c.metrics.lag.Set(0)
 	defer c.oldest.Store(0)
-	return c.persist(ctx, func() error {
+	return c.Persist(ctx, func() error {
 		if len(p.requests) > 0 {
 			c.oldest.Store(p.requests[0][0].Time)
 			c.metrics.lag.Set(c.lag().Seconds())
@@ -93,7 +107,7 @@ func (c *courier) deliver(ctx context.Context, p *parcel) error {
 		c.metrics.delivered.Add(float64(p.delivered - before))
 		parked, unparked := p.park(ctx, c.conn, c.sink.Name)
 		if c.metrics.parked.Add(float64(parked)); parked > 0 {
-			c.log.Warn("parked refusals that the sink rejected; `picket sinks retry` sends them again", "count", parked, "error", p.rejection)
+			c.Log.Warn("parked refusals that the sink rejected; `picket sinks retry` sends them again", "count", parked, "error", p.rejection)
 		}
 		return cmp.Or(unsent, unparked)
 	})
@@ -113,7 +127,7 @@ func (c *courier) unwanted(r schema.Refusal) bool {
 	case err != nil:
 		if c.metrics.filterErrors.Inc(); !c.warned {
 			c.warned = true
-			c.log.Warn("the sink's when failed; it gets each refusal for which that happens", "error", err)
+			c.Log.Warn("the sink's when failed; it gets each refusal for which that happens", "error", err)
 		}
 		return false
 	case !wanted:

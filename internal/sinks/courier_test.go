@@ -26,7 +26,7 @@ func TestDeliveryResumesSoonAfterAnHoursOutage(t *testing.T) {
 		}
 		var log strings.Builder
 		c := newCourier(nil, sink, newMetrics(nil, nil).of(sink.Name))
-		c.log = slog.New(slog.NewTextHandler(&log, nil))
+		c.Log = slog.New(slog.NewTextHandler(&log, nil))
 		time.AfterFunc(time.Hour, func() { _ = os.Remove(obstacle) })
 		began := time.Now()
 		err = c.deliver(t.Context(), newParcel(to, make([]schema.Refusal, 300)))
@@ -47,8 +47,9 @@ func TestPausesHonourRetryAfterAndPace(t *testing.T) {
 		{asked: -time.Hour, pace: 3 * time.Second, want: 3 * time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			r, began := retrier{log: slog.New(slog.DiscardHandler), pace: c.pace}, time.Now()
-			err := r.persist(t.Context(), func() error {
+			r, began := newCourier(nil, &policy.Sink{}, newMetrics(nil, nil).of("")), time.Now()
+			r.pace = c.pace
+			err := r.Persist(t.Context(), func() error {
 				if time.Since(began) == 0 {
 					return &destination.Busy{RetryAfter: c.asked}
 				}

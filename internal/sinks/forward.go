@@ -10,6 +10,7 @@ import (
 
 	"github.com/picketmesh/picket/bus"
 	"github.com/picketmesh/picket/guardrails"
+	"github.com/picketmesh/picket/internal/outage"
 	"github.com/picketmesh/picket/schema"
 )
 
@@ -24,17 +25,17 @@ func forward(ctx context.Context, conn *bus.Conn, anySinks func() bool) {
 	records := conn.Records(bus.SinksFeed).Only(func(message []byte) bool { return anySinks() && mayHoldRefusal(message) })
 	// A job that is recorded at its start and at its end has its shadow refusals in both.
 	shadows, _ := simplelru.NewLRU[string, struct{}](rememberedIDs, nil) // the size is positive
-	retries := retrier{log: slog.With("sink", "all")}
+	retries := outage.Retrier{Log: slog.Default(), Work: "forwarding to the sinks"}
 	for ctx.Err() == nil {
 		var delivery *bus.Delivery[schema.Record]
-		if retries.persist(ctx, func() (err error) {
+		if retries.Persist(ctx, func() (err error) {
 			delivery, err = records.Next(ctx, forwardLinger, forwardBytes)
 			return err
 		}) != nil {
 			return
 		}
 		refusals := newRefusals(delivery.Items, shadows)
-		if retries.persist(ctx, func() error { return conn.Forward(ctx, refusals) }) == nil {
+		if retries.Persist(ctx, func() error { return conn.Forward(ctx, refusals) }) == nil {
 			delivery.Ack()
 		}
 		delivery.Release()

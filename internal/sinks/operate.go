@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/picketmesh/picket/bus"
+	"github.com/picketmesh/picket/internal/outage"
 	"github.com/picketmesh/picket/internal/sinks/destination"
 	"github.com/picketmesh/picket/internal/sinks/event"
 	"github.com/picketmesh/picket/policy"
@@ -59,7 +60,7 @@ func Retry(ctx context.Context, conn *bus.Conn, sink *policy.Sink) (delivered in
 		delivery.Ack()
 		delivered, rejection = delivered+p.delivered, cmp.Or(p.rejection, rejection)
 		if left -= len(delivery.Items); left > 0 {
-			pause(ctx, to.Pace)
+			outage.Pause(ctx, to.Pace)
 		}
 	}
 	return delivered, rejection

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/picketmesh/picket/bus"
+	"github.com/picketmesh/picket/internal/outage"
 	"github.com/picketmesh/picket/policy"
 )
 
@@ -86,7 +87,7 @@ func stuckFor[T any](ctx context.Context, feed *bus.Feed[T]) (time.Duration, err
 		if watched := time.Since(began); watched > stuckAfter {
 			return max(now.Quiet, watched), nil
 		}
-		pause(ctx, lookEvery)
+		outage.Pause(ctx, lookEvery)
 	}
 	return 0, err
 }

@@ -5,10 +5,10 @@ package pickettest
 
 import (
 	"context"
-	"net/http"
-	"net/http/httptest"
+	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/picketmesh/picket"
@@ -42,18 +42,23 @@ func New(policyPath string, services ...picket.Service) (*Mesh, error) {
 	if err != nil {
 		return nil, err
 	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(context.Background())
-	memory, mux, tools := memmesh.New(), http.NewServeMux(), bridge.New()
-	httpapi.Mount(mux, httpapi.Config{Enforcer: memmesh.Enforcer(ctx, memory, p), Keys: keys})
-	server := httptest.NewServer(mux)
-	config := picket.Config{URL: server.URL, Key: hostKey}
+	memory, tools := memmesh.New(), bridge.New()
+	var serving sync.WaitGroup
+	api := httpapi.Config{Enforcer: memmesh.Enforcer(ctx, memory, p), Keys: keys}
+	serving.Go(func() { _ = httpapi.Serve(ctx, listener, api) }) // its clients would report a failure
+	config := picket.Config{URL: "http://" + listener.Addr().String(), Key: hostKey}
 	memory.Serve(service.Service{Queue: schema.BridgeQueue(""), Jobs: tools.Run})
 	for _, s := range services {
 		memory.Serve(s(config))
 	}
 	return &Mesh{
-		Client: picket.NewClient(config), Operator: picket.NewClient(picket.Config{URL: server.URL, Key: operatorKey}), Config: config,
-		memory: memory, close: func() { server.Close(); tools.Close(); cancel() },
+		Client: picket.NewClient(config), Operator: picket.NewClient(picket.Config{URL: config.URL, Key: operatorKey}), Config: config,
+		memory: memory, close: func() { cancel(); serving.Wait(); tools.Close() },
 	}, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/http"
 	"regexp"
 	"strings"
 
@@ -68,9 +67,9 @@ func (k Keys) Find(key string) (Holder, bool) {
 	return holder, found
 }
 
-// Bearer returns the key or token in a request's Authorization header, or "".
-func Bearer(header http.Header) string {
-	scheme, key, _ := strings.Cut(header.Get("Authorization"), " ")
+// Bearer returns the key or token in an Authorization header, or "".
+func Bearer(authorization string) string {
+	scheme, key, _ := strings.Cut(authorization, " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return ""
 	}

@@ -50,7 +50,7 @@ var (
 // identify takes a Bearer key, or else a session. A session's key is looked up each time,
 // so the session ends with the key.
 func (c *Console) identify(w http.ResponseWriter, r *http.Request) (*visit, error) {
-	v := &visit{Request: r, w: w, key: apikey.Bearer(r.Header)}
+	v := &visit{Request: r, w: w, key: apikey.Bearer(r.Header.Get("Authorization"))}
 	bySession := v.key == ""
 	if bySession {
 		session := c.readCookie(r, sessionCookie)

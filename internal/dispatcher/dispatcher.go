@@ -59,14 +59,10 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 
-	mux, registry := httpserve.Probes(conn)
+	probes, registry := httpserve.Probes(conn)
 	mesh := newMetered(dispatch, registry)
 	door := enforcer.New(life, enforcer.Config{Mesh: mesh, Policy: config.Policy, Keys: master, HashKey: hashKey, Name: conn.Name()})
 	registry.MustRegister(fleet{conn, roster, door})
-	httpapi.Mount(mux, httpapi.Config{
-		Enforcer: door, Keys: keys, MaxInFlight: config.MaxInFlight, Rejected: mesh.reject,
-		Workers: func() []schema.WorkerStatus { return statuses(roster) },
-	})
 	go policy.Watch(ctx, config.Policy, func(p *policy.Policy) {
 		door.SetPolicy(p)
 		mesh.policyBroken.Set(0)
@@ -76,7 +72,10 @@ func Run(ctx context.Context, config Config) error {
 		slog.Error("the changed policy is broken, so the old one stays in force", "version", door.Policy().Version, "faults", err)
 	})
 	slog.Debug("the dispatcher is ready", "policy", config.Policy.Version)
-	return httpserve.Serve(ctx, config.Listener, mux)
+	return httpapi.Serve(ctx, config.Listener, httpapi.Config{
+		Enforcer: door, Keys: keys, MaxInFlight: config.MaxInFlight, Probes: probes, Rejected: mesh.reject,
+		Workers: func() []schema.WorkerStatus { return statuses(roster) },
+	})
 }
 
 func statuses(roster *bus.Roster) (statuses []schema.WorkerStatus) {

@@ -2,12 +2,13 @@
 package httpapi
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"net/http"
 	"strings"
 
-	"go.opentelemetry.io/otel/propagation"
+	"github.com/go-json-experiment/json"
 
 	"github.com/picketmesh/picket/internal/apikey"
 	"github.com/picketmesh/picket/internal/enforcer"
@@ -22,6 +23,7 @@ type Config struct {
 	Enforcer    *enforcer.Enforcer
 	Keys        apikey.Keys
 	MaxInFlight int
+	Probes      *http.ServeMux // other routes that take no key; may be nil
 	// Workers lists the live workers. Rejected hears of each request that never became
 	// a job. Either may be nil.
 	Workers  func() []schema.WorkerStatus
@@ -30,6 +32,8 @@ type Config struct {
 
 type api struct {
 	Config
+	table   []route
+	keyless *http.ServeMux
 	limiter *limiter
 }
 
@@ -52,48 +56,56 @@ func (a access) String() string {
 	return strings.Join(kinds, " or ")
 }
 
-// exchange is one request from a known caller.
-type exchange struct {
-	*http.Request
-	w     http.ResponseWriter
-	flow  *enforcer.Flow // nil unless a flow token was given
-	actor enforcer.Actor // otherwise
-	pass  pass
+func newAPI(config Config) *api {
+	a := &api{Config: config, limiter: newLimiter(config.MaxInFlight), keyless: cmp.Or(config.Probes, http.NewServeMux())}
+	a.keyless.HandleFunc("GET /openapi.json", serveOpenAPI)
+	a.keyless.HandleFunc("/", noSuchRoute)
+	a.table = a.routes()
+	return a
 }
 
-// Mount adds the API's routes to a mux.
-func Mount(mux *http.ServeMux, config Config) {
-	a := &api{config, newLimiter(config.MaxInFlight)}
-	mux.HandleFunc("GET /openapi.json", serveOpenAPI)
-	for _, route := range a.routes() {
-		mux.Handle(route.pattern, a.handler(route))
-	}
+func noSuchRoute(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", jsonType)
+	w.WriteHeader(http.StatusNotFound)
+	_ = json.MarshalWrite(w, schema.Problem{Error: "there is no such route; GET /openapi.json lists them"}) // the caller has gone
 }
 
-func (a *api) handler(route route) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if r.Header["Traceparent"] != nil {
-			r = r.WithContext(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
+// find returns a request's route, or else the methods that its path takes.
+func (a *api) find(x *exchange) (_ *route, allowed []string) {
+	method, path := x.request.Method(), x.request.Path()
+	for i, route := range a.table {
+		takes, at := route.target()
+		if folder, hasID := strings.CutSuffix(at, "{id}"); hasID {
+			id, inside := bytes.CutPrefix(path, []byte(folder))
+			if !inside || len(id) == 0 {
+				continue
+			}
+			x.id = string(id)
+		} else if at != string(path) {
+			continue
 		}
-		x := &exchange{Request: r, w: w}
-		defer x.pass.leave()
-		err := a.authenticate(x, route.access)
-		if err == nil {
-			err = a.enter(x)
+		if takes == "" || takes == string(method) {
+			return &a.table[i], nil
 		}
-		if err == nil {
-			err = route.serve(x)
-		}
-		if err != nil {
-			a.reject(x, route.pattern, err)
-		}
+		allowed = append(allowed, takes)
 	}
+	return nil, allowed
+}
+
+func (a *api) serve(x *exchange, route *route) error {
+	if err := a.authenticate(x, route.access); err != nil {
+		return err
+	}
+	if err := a.enter(x); err != nil {
+		return err
+	}
+	return route.serve(x)
 }
 
 func (a *api) authenticate(x *exchange, allowed access) (err error) {
-	key := apikey.Bearer(x.Header)
+	key := apikey.Bearer(x.header("Authorization"))
 	if allowed&flowToken != 0 && strings.HasPrefix(key, enforcer.TokenPrefix) {
-		x.flow, err = a.Enforcer.Authenticate(x.Context(), key)
+		x.flow, err = a.Enforcer.Authenticate(x.ctx, key)
 		return err
 	}
 	holder, known := a.Keys.Find(key)
@@ -112,12 +124,12 @@ func (a *api) reject(x *exchange, route string, err error) {
 	}
 	switch rejection.Status {
 	case http.StatusUnauthorized:
-		x.w.Header().Set("WWW-Authenticate", "Bearer")
+		x.request.Response.Header.Set("WWW-Authenticate", "Bearer")
 	case http.StatusTooManyRequests:
-		x.w.Header().Set("Retry-After", "1")
+		x.request.Response.Header.Set("Retry-After", "1")
 	}
 	if a.Rejected != nil {
-		a.Rejected(schema.RejectedRecord{Status: rejection.Status, Route: route, Reason: schema.ClipMessage(rejection.Message), Remote: x.RemoteAddr})
+		a.Rejected(schema.RejectedRecord{Status: rejection.Status, Route: route, Reason: schema.ClipMessage(rejection.Message), Remote: x.caller.RemoteAddr().String()})
 	}
 	problem := schema.Problem{Error: err.Error()}
 	if !ok {

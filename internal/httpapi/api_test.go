@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -25,10 +24,11 @@ const doorHostKey, doorOperatorKey = "the-host-key-0123", "an-operator-key-0"
 // `stall` wait for release.
 type door struct {
 	*testing.T
-	mux      *http.ServeMux
+	httpapi.Served
 	mesh     *memmesh.Mesh
 	waiting  chan struct{}
 	release  chan struct{}
+	running  chan string // the token of a run, which also waits for release
 	mu       sync.Mutex
 	rejected []schema.RejectedRecord
 }
@@ -40,7 +40,7 @@ func newDoor(t *testing.T, maxInFlight int) *door {
 	if err != nil || badKeys != nil {
 		t.Fatal(err, badKeys)
 	}
-	d := &door{T: t, mux: http.NewServeMux(), mesh: memmesh.New(), waiting: make(chan struct{}), release: make(chan struct{})}
+	d := &door{T: t, mesh: memmesh.New(), waiting: make(chan struct{}), release: make(chan struct{}), running: make(chan string, 1)}
 	for name := range p.Tools {
 		d.mesh.Serve(service.Service{Queue: schema.ToolQueue("", name), Jobs: func(_ context.Context, job *schema.Job) schema.Result {
 			if name != "echo" {
@@ -50,7 +50,12 @@ func newDoor(t *testing.T, maxInFlight int) *door {
 			return schema.Result{Status: schema.Succeeded, Output: job.Input}
 		}})
 	}
-	httpapi.Mount(d.mux, httpapi.Config{
+	d.mesh.Serve(service.Service{Queue: schema.AgentQueue("", "a"), Jobs: func(_ context.Context, job *schema.Job) schema.Result {
+		d.running <- job.Token
+		<-d.release
+		return schema.Result{}
+	}})
+	d.Served = httpapi.Start(t, httpapi.Config{
 		Enforcer: memmesh.Enforcer(t.Context(), d.mesh, p), Keys: keys, MaxInFlight: maxInFlight,
 		Rejected: func(r schema.RejectedRecord) {
 			d.mu.Lock()
@@ -61,20 +66,9 @@ func newDoor(t *testing.T, maxInFlight int) *door {
 	return d
 }
 
-func (d *door) send(route, key string, body io.Reader, headers ...string) (int, string) {
-	method, path, _ := strings.Cut(route, " ")
-	request, reply := httptest.NewRequest(method, path, body), httptest.NewRecorder()
-	request.Header.Set("Authorization", "Bearer "+key)
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
-	}
-	d.mux.ServeHTTP(reply, request)
-	return reply.Code, reply.Body.String()
-}
-
 func (d *door) expect(status int, route, key, body string) jsonv.Value {
 	d.Helper()
-	got, reply := d.send(route, key, strings.NewReader(body))
+	got, reply := d.Send(route, key, strings.NewReader(body))
 	if got != status {
 		d.Errorf("%s %.60s: got %d %.200s, want %d", route, body, got, reply, status)
 	}
@@ -105,7 +99,7 @@ func TestBadInputGetsAClearErrorAndRunsNothing(t *testing.T) {
 	d.expect(http.StatusBadRequest, "POST /v1/flows", doorHostKey, `{"agent":"a","principal":"u1","ttl":"SECRET"}`)
 	huge := `{"tool":"echo","input":{"a":"` + strings.Repeat("x", schema.MaxBody) + `"}}`
 	d.expect(http.StatusRequestEntityTooLarge, "POST /v1/calls", token, huge)
-	if status, _ := d.send("POST /v1/calls", token, io.MultiReader(strings.NewReader(huge))); status != http.StatusRequestEntityTooLarge {
+	if status, _ := d.Send("POST /v1/calls", token, io.MultiReader(strings.NewReader(huge))); status != http.StatusRequestEntityTooLarge {
 		t.Errorf("with no length: %d", status)
 	}
 	if jobs := d.mesh.Jobs(); len(jobs) > 0 {
@@ -136,7 +130,7 @@ func TestNoKeyWorksAsAnother(t *testing.T) {
 			body = `{"token":"` + keys["flow"] + `"}`
 		}
 		for holder, key := range keys {
-			if status, _ := d.send(route, key, strings.NewReader(body)); (status != http.StatusUnauthorized) != strings.Contains(allowed, holder) {
+			if status, _ := d.Send(route, key, strings.NewReader(body)); (status != http.StatusUnauthorized) != strings.Contains(allowed, holder) {
 				t.Errorf("%s as %s: %d", route, holder, status)
 			}
 		}
@@ -170,7 +164,7 @@ func TestOneFlowOrOneToolCannotTakeEverything(t *testing.T) {
 func TestATraceIsRecorded(t *testing.T) {
 	d := newDoor(t, 0)
 	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
-	d.send("POST /v1/calls", d.token(), strings.NewReader(`{"tool":"echo"}`), "traceparent", "00-"+trace+"-00f067aa0ba902b7-01")
+	d.Send("POST /v1/calls", d.token(), strings.NewReader(`{"tool":"echo"}`), "traceparent", "00-"+trace+"-00f067aa0ba902b7-01")
 	if job := d.mesh.Jobs()[0]; job.TraceID != trace || job.ParentSpanID != "00f067aa0ba902b7" || !job.Sampled {
 		t.Errorf("recorded %+v", job)
 	}

@@ -23,18 +23,30 @@ var (
 	errMisfit = enforcer.Reject(http.StatusBadRequest, "the body does not fit this route")
 )
 
+// read takes in the body. From then on, the caller's hanging up ends the exchange's context.
+func (x *exchange) read() (text []byte, err error) {
+	if stream := x.request.RequestBodyStream(); x.length > 0 {
+		text = make([]byte, x.length) // within the limit, since the request got in
+		_, err = io.ReadFull(stream, text)
+	} else if x.length < 0 {
+		text, err = io.ReadAll(io.LimitReader(stream, schema.MaxBody+1))
+		x.pass.grow(max(len(text)-guessedLength, 0) / bytesPerWeight)
+	}
+	switch {
+	case len(text) > schema.MaxBody:
+		return nil, errTooLarge
+	case err != nil:
+		return nil, enforcer.Reject(http.StatusBadRequest, "the body ended early")
+	}
+	x.length, x.watched = 0, x.caller.watch()
+	return text, nil
+}
+
 // body is the request's one strict parse. levels is how deep in it an input lies.
 func (x *exchange) body(levels int) (jsonv.Value, error) {
-	var text []byte
-	var err error
-	if x.ContentLength >= 0 {
-		text = make([]byte, x.ContentLength) // within the limit, since the request got in
-		_, err = io.ReadFull(x.Body, text)
-	} else if text, err = io.ReadAll(io.LimitReader(x.Body, schema.MaxBody+1)); len(text) > schema.MaxBody {
-		return jsonv.Value{}, errTooLarge
-	}
+	text, err := x.read()
 	if err != nil {
-		return jsonv.Value{}, enforcer.Reject(http.StatusBadRequest, "the body ended early")
+		return jsonv.Value{}, err
 	}
 	body, err := jsonv.ParseEnvelope(bytes.TrimPrefix(text, []byte("\ufeff")), levels)
 	if err != nil {

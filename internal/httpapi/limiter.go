@@ -12,6 +12,9 @@ import (
 // A request weighs one, and one more for each this many bytes of its body and its reply.
 const bytesPerWeight = 64 << 10
 
+// guessedLength stands for a length that is not known yet. Most such bodies are small.
+const guessedLength = schema.MaxBody / 8
+
 // limiter bounds the work in flight, and so the memory. One flow and its children may
 // have a quarter of it and one tool half, so neither can starve the rest.
 type limiter struct {
@@ -38,19 +41,19 @@ func busy(who string) error {
 }
 
 func (a *api) enter(x *exchange) error {
-	size, flow := x.ContentLength, ""
+	size, flow := x.length, ""
 	if size > schema.MaxBody {
 		return errTooLarge
 	}
 	if size < 0 {
-		size = schema.MaxBody / 8 // not known yet; most such bodies are small
+		size = guessedLength
 	}
 	if x.flow != nil {
 		flow = x.flow.RootID()
-	} else if x.Method != http.MethodPost {
+	} else if !x.request.IsPost() {
 		return nil // an overload must not keep an operator from ending its cause
 	}
-	return a.limiter.enter(&x.pass, 1+int(size/bytesPerWeight), flow)
+	return a.limiter.enter(&x.pass, 1+size/bytesPerWeight, flow)
 }
 
 // fits lets a request in alone even if it is heavier than its share.

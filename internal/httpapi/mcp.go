@@ -3,7 +3,6 @@ package httpapi
 import (
 	"bytes"
 	"context"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/picketmesh/picket/internal/enforcer"
 	"github.com/picketmesh/picket/internal/mcpwire"
@@ -33,34 +31,38 @@ var (
 func (a *api) mcp() func(*exchange) error {
 	sdk := a.mcpSDK()
 	return func(x *exchange) error {
-		if !fromOwnOrigin(x.Request) {
+		if !x.fromOwnOrigin() {
 			return errOrigin
 		}
-		if x.Method == http.MethodPost {
-			body, err := x.body(2)
-			if err != nil {
+		var body jsonv.Value
+		if x.request.IsPost() {
+			var err error
+			if body, err = x.body(2); err != nil {
 				return err
 			}
-			if mcpwire.Lookalike(body, "id", "method", "params") || mcpwire.Lookalike(body.Get("params"), "name", "arguments", "_meta") {
-				return errLookalike
-			}
-			if isCall(x.Header, body) {
-				return a.mcpCall(x, body.Get("id"), body.Get("params"))
-			}
-			x.Body = io.NopCloser(bytes.NewReader(body.Raw()))
 		}
-		sdk.ServeHTTP(x.w, x.WithContext(context.WithValue(x.Context(), flowKey{}, x.flow)))
+		if mcpwire.Lookalike(body, "id", "method", "params") || mcpwire.Lookalike(body.Get("params"), "name", "arguments", "_meta") {
+			return errLookalike
+		}
+		if x.isCall(body) {
+			return a.mcpCall(x, body.Get("id"), body.Get("params"))
+		}
+		x.handOver(context.WithValue(x.ctx, flowKey{}, x.flow), sdk, body.Raw())
 		return nil
 	}
 }
 
 // fromOwnOrigin also turns away a page whose own name was made to resolve to this machine.
 // A proxy on this machine may still pass on any Host, for a client that is not a browser.
-func fromOwnOrigin(r *http.Request) bool {
-	if r.Header["Origin"] == nil {
+func (x *exchange) fromOwnOrigin() bool {
+	origin := x.header("Origin")
+	if origin == "" {
 		return true
 	}
-	if local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok && local.IP.IsLoopback() {
+	r := &http.Request{Method: string(x.request.Method()), Host: x.header("Host"), Header: http.Header{
+		"Origin": {origin}, "Sec-Fetch-Site": {x.header("Sec-Fetch-Site")},
+	}}
+	if x.request.LocalIP().IsLoopback() {
 		if host := (&url.URL{Host: r.Host}).Hostname(); !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
 			return false
 		}
@@ -69,19 +71,19 @@ func fromOwnOrigin(r *http.Request) bool {
 }
 
 // isCall reports whether a request is a tools/call with all that its revision demands.
-func isCall(header http.Header, body jsonv.Value) bool {
+func (x *exchange) isCall(body jsonv.Value) bool {
 	id, params := body.Get("id").Kind(), body.Get("params")
 	name, meta := params.Get("name"), params.Get("_meta")
 	if body.Get("method").Text() != "tools/call" || body.Get("jsonrpc").String() != `"2.0"` ||
 		id != jsonv.String && id != jsonv.Number || name.Kind() != jsonv.String || name.Text() == "" {
 		return false
 	}
-	revision, declared := header.Get(mcpwire.RevisionHeader), meta.Get(mcp.MetaKeyProtocolVersion)
+	revision, declared := x.header(mcpwire.RevisionHeader), meta.Get(mcp.MetaKeyProtocolVersion)
 	if revision != mcpwire.Stateless {
 		return (revision == "" || slices.Contains(revisions, revision)) && (declared.IsZero() || declared.Text() == revision)
 	}
 	return declared.Text() == revision && meta.Get(mcp.MetaKeyClientCapabilities).Kind() == jsonv.Object &&
-		header.Get(mcpwire.MethodHeader) == "tools/call" && mcpwire.HeaderSays(header.Get(mcpwire.NameHeader), name.Text())
+		x.header(mcpwire.MethodHeader) == "tools/call" && mcpwire.HeaderSays(x.header(mcpwire.NameHeader), name.Text())
 }
 
 func (a *api) mcpCall(x *exchange, id, params jsonv.Value) error {
@@ -96,11 +98,8 @@ func (a *api) mcpCall(x *exchange, id, params jsonv.Value) error {
 	if err := a.limiter.enterTool(&x.pass, call.Tool); err != nil {
 		return err
 	}
-	ctx := x.Context()
-	if traceparent := params.Get("_meta").Get("traceparent"); !traceparent.IsZero() {
-		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": traceparent.Text()})
-	}
-	decision, err := a.Enforcer.Call(ctx, x.flow, call, x.Header.Get("Idempotency-Key"))
+	x.trace(params.Get("_meta").Get("traceparent").Text())
+	decision, err := a.Enforcer.Call(x.ctx, x.flow, call, x.header("Idempotency-Key"))
 	if err == nil {
 		x.send(http.StatusOK, mcpwire.Result(id, mcpResult(decision)))
 	}
@@ -110,12 +109,12 @@ func (a *api) mcpCall(x *exchange, id, params jsonv.Value) error {
 // mismatchedHeader names a header that should repeat an argument and does not, which could
 // have misled a proxy.
 func (a *api) mismatchedHeader(x *exchange, call schema.CallRequest) (mismatched string) {
-	if x.Header.Get(mcpwire.RevisionHeader) != mcpwire.Stateless {
+	if x.header(mcpwire.RevisionHeader) != mcpwire.Stateless {
 		return ""
 	}
 	if agent := a.Enforcer.Policy().Agents[x.flow.Agent()]; agent != nil && agent.Tools[call.Tool] != nil {
 		mcpwire.Mirror(agent.Tools[call.Tool].Input.JSON(), call.Input, func(header string, argument jsonv.Value) {
-			if !mcpwire.HeaderSays(x.Header.Get(header), argument.Text()) {
+			if !mcpwire.HeaderSays(x.header(header), argument.Text()) {
 				mismatched = header
 			}
 		})

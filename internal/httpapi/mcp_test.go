@@ -3,9 +3,7 @@ package httpapi_test
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -39,8 +37,9 @@ agents: {a: {tools: [echo, upstream, ask], catalog: [rare]}}`
 // mcpDoor's tools return their input: `upstream` as its whole MCP result.
 type mcpDoor struct {
 	*testing.T
-	url, token string
-	mesh       *memmesh.Mesh
+	httpapi.Served
+	token string
+	mesh  *memmesh.Mesh
 }
 
 func newMCPDoor(t *testing.T) *mcpDoor {
@@ -49,48 +48,32 @@ func newMCPDoor(t *testing.T) *mcpDoor {
 	if err != nil {
 		t.Fatal(err)
 	}
-	mesh, mux := memmesh.New(), http.NewServeMux()
+	mesh := memmesh.New()
 	for _, tool := range p.Tools {
 		mesh.Serve(service.Service{Queue: tool.Queue, Jobs: func(_ context.Context, job *schema.Job) schema.Result {
 			return schema.Result{Status: schema.Succeeded, Output: job.Input, IsMCP: job.Tool == "upstream"}
 		}})
 	}
 	enforcer := memmesh.Enforcer(t.Context(), mesh, p)
-	httpapi.Mount(mux, httpapi.Config{Enforcer: enforcer})
-	server := httptest.NewServer(mux)
-	t.Cleanup(server.Close)
 	flow, _, err := enforcer.Open(t.Context(), schema.FlowSpec{Agent: "a", Principal: "u1", Scope: scope.Bindings{"customer": scope.Is("C-1")}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &mcpDoor{t, server.URL + "/mcp", flow.Token, mesh}
+	return &mcpDoor{t, httpapi.Start(t, httpapi.Config{Enforcer: enforcer}), flow.Token, mesh}
 }
 
 func (d *mcpDoor) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.Header.Get("Authorization") == "" {
-		r.Header.Set("Authorization", "Bearer "+d.token)
-	}
+	r.Header.Set("Authorization", "Bearer "+d.token)
 	return http.DefaultTransport.RoundTrip(r)
 }
 
 func (d *mcpDoor) expect(body string, status int, text string, headers ...string) string {
 	d.Helper()
-	request, _ := http.NewRequest(http.MethodPost, d.url, strings.NewReader(body))
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
+	got, reply := d.Send("POST /mcp", d.token, strings.NewReader(body), headers...)
+	if _, err := jsonv.Parse([]byte(reply)); got != status || !strings.Contains(reply, text) || status == http.StatusOK && err != nil {
+		d.Errorf("%s %q: got %d %s, want %d %s", body, headers, got, reply, status, text)
 	}
-	request.Host = request.Header.Get("Host")
-	response, err := d.RoundTrip(request)
-	if err != nil {
-		d.Fatal(err)
-	}
-	defer response.Body.Close()
-	reply, _ := io.ReadAll(response.Body)
-	if _, err := jsonv.Parse(reply); response.StatusCode != status || !strings.Contains(string(reply), text) || status == http.StatusOK && err != nil {
-		d.Errorf("%s %q: got %d %s, want %d %s", body, headers, response.StatusCode, reply, status, text)
-	}
-	return string(reply)
+	return reply
 }
 
 func toolsCall(params string) string {
@@ -100,7 +83,7 @@ func toolsCall(params string) string {
 func TestMCPServesThePaletteInEveryRevision(t *testing.T) {
 	d := newMCPDoor(t)
 	for _, revision := range mcp.SupportedProtocolVersions() {
-		transport := &mcp.StreamableClientTransport{Endpoint: d.url, HTTPClient: &http.Client{Transport: d}}
+		transport := &mcp.StreamableClientTransport{Endpoint: "http://" + d.Address + "/mcp", HTTPClient: &http.Client{Transport: d}}
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 		if err != nil || session.InitializeResult().ProtocolVersion != revision {
 			t.Fatal(revision, err)

@@ -23,20 +23,20 @@ type keywords = typeschema.Keywords
 
 // serveOpenAPI answers with the API's OpenAPI 3.1 document. It takes no key, and says nothing of the policy.
 func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
-	w.Header()["Content-Type"] = jsonType
+	w.Header().Set("Content-Type", jsonType)
 	_, _ = w.Write(openAPI()) // the caller has gone
 }
 
 var openAPI = sync.OnceValue(func() []byte {
 	paths, named := openPaths(), components{}
 	for _, route := range new(api).routes() {
-		method, path, hasMethod := strings.Cut(route.pattern, " ")
+		method, path := route.target()
 		var operation keywords
 		switch m, described := manuals[route.pattern]; {
 		case described:
 			operation = named.operation(m)
-		case !hasMethod:
-			method, path, operation = http.MethodPost, route.pattern, mcpOperation()
+		case method == "":
+			method, operation = http.MethodPost, mcpOperation()
 		default:
 			continue
 		}

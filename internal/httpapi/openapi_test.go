@@ -1,14 +1,15 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,7 +52,7 @@ agents:
 // audit sends requests, and holds each exchange to the document.
 type audit struct {
 	*testing.T
-	mux      *http.ServeMux
+	Served
 	document jsonv.Value
 	compiler *jsonschema.Compiler
 	seen     map[string]bool // each route, and each route and outcome
@@ -77,12 +78,11 @@ func newAudit(t *testing.T) *audit {
 		}})
 	}
 	mesh.Serve(service.Service{Queue: schema.AgentQueue("", "a"), Jobs: answerUnlessHung(door)})
-	a := &audit{T: t, mux: http.NewServeMux(), compiler: jsonschema.NewCompiler(), seen: map[string]bool{}}
-	Mount(a.mux, Config{Enforcer: door, Keys: keys, Workers: func() []schema.WorkerStatus { return []schema.WorkerStatus{{Name: "w"}} }})
+	a := &audit{T: t, compiler: jsonschema.NewCompiler(), seen: map[string]bool{}}
+	a.Served = Start(t, Config{Enforcer: door, Keys: keys, Workers: func() []schema.WorkerStatus { return []schema.WorkerStatus{{Name: "w"}} }})
 
-	served := httptest.NewRecorder()
-	a.mux.ServeHTTP(served, httptest.NewRequest(http.MethodGet, "/openapi.json", nil))
-	a.document = jsonv.MustParse(served.Body.String())
+	_, document := a.Send("GET /openapi.json", "", nil)
+	a.document = jsonv.MustParse(document)
 	// Replies are described as open. Closed, they also show a field that the document lacks.
 	closed := a.document.Any().(keywords)
 	for _, s := range closed["components"].(keywords)["schemas"].(keywords) {
@@ -115,31 +115,28 @@ func (a *audit) fits(pattern, body string, keys ...string) error {
 	return s.Validate(jsonv.MustParse(body).Any())
 }
 
+var pathID = regexp.MustCompile(`(/flows|/approvals)/\w+`)
+
 func (a *audit) send(want int, target, key, body string, headers ...string) jsonv.Value {
 	a.Helper()
-	method, path, _ := strings.Cut(target, " ")
-	request, reply := httptest.NewRequest(method, path, strings.NewReader(body)), httptest.NewRecorder()
-	request.Header = http.Header{"Authorization": {"Bearer " + key}, "Content-Type": jsonType, "Accept": {"application/json, text/event-stream"}}
-	for pair := range slices.Chunk(headers, 2) {
-		request.Header.Set(pair[0], pair[1])
+	status, reply := a.Send(target, key, strings.NewReader(body), headers...)
+	if status != want {
+		a.Fatalf("%s %.80s: got %d %s, want %d", target, body, status, reply, want)
 	}
-	if a.mux.ServeHTTP(reply, request); reply.Code != want {
-		a.Fatalf("%s %.80s: got %d %s, want %d", target, body, reply.Code, reply.Body, want)
-	}
-	pattern := method + " " + strings.TrimPrefix(request.Pattern, method+" ")
-	if err := a.fits(pattern, reply.Body.String(), "responses", strconv.Itoa(want)); err != nil {
-		a.Errorf("%s replied %s: %v", target, reply.Body, err)
+	pattern, _, _ := strings.Cut(pathID.ReplaceAllString(target, "$1/{id}"), "?")
+	if err := a.fits(pattern, reply, "responses", strconv.Itoa(want)); err != nil {
+		a.Errorf("%s replied %s: %v", target, reply, err)
 	}
 	if body != "" && want != http.StatusRequestEntityTooLarge {
 		if err := a.fits(pattern, body, "requestBody"); (err != nil) != (want == http.StatusBadRequest) {
 			a.Errorf("%s %s got %d, and the document says: %v", target, body, want, err)
 		}
 	}
-	parsed := jsonv.MustParse(reply.Body.String())
+	parsed := jsonv.MustParse(reply)
 	if outcome := parsed.Get("outcome").Text(); want < 300 {
-		a.seen[request.Pattern] = true
+		a.seen[strings.Replace(pattern, "POST /mcp", "/mcp", 1)] = true
 	} else if outcome != "" {
-		a.seen[request.Pattern+" "+outcome] = true
+		a.seen[pattern+" "+outcome] = true
 	}
 	return parsed
 }
@@ -216,20 +213,16 @@ func TestEveryRouteIsDescribedWithItsKeys(t *testing.T) {
 	keys["flowToken"] = a.send(201, "POST /v1/flows", keys["hostKey"], `{"agent":"a","principal":"u1","task":"Hi"}`).Get("token").Text()
 	for _, route := range new(api).routes() {
 		delete(unused, route.pattern)
-		method, path, hasMethod := strings.Cut(route.pattern, " ")
-		if !hasMethod {
-			method, path = http.MethodPost, route.pattern
-		}
+		method, path := route.target()
+		method = cmp.Or(method, http.MethodPost)
 		operation := a.document.Get("paths").Get(path).Get(strings.ToLower(method))
 		if operation.Get("summary").Text() == "" {
 			t.Errorf("%s has no entry in manuals", route.pattern)
 		}
 		for scheme, key := range keys {
-			request, reply := httptest.NewRequest(method, strings.ReplaceAll(path, "{id}", "none"), nil), httptest.NewRecorder()
-			request.Header.Set("Authorization", "Bearer "+key)
-			a.mux.ServeHTTP(reply, request)
-			if taken := reply.Code != http.StatusUnauthorized; taken != strings.Contains(operation.Get("security").String(), scheme) {
-				t.Errorf("%s gave %d to %s, and is described with %s", route.pattern, reply.Code, scheme, operation.Get("security"))
+			status, _ := a.Send(method+" "+strings.ReplaceAll(path, "{id}", "none"), key, nil)
+			if taken := status != http.StatusUnauthorized; taken != strings.Contains(operation.Get("security").String(), scheme) {
+				t.Errorf("%s gave %d to %s, and is described with %s", route.pattern, status, scheme, operation.Get("security"))
 			}
 		}
 	}

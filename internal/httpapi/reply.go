@@ -1,11 +1,10 @@
 package httpapi
 
 import (
-	"bytes"
+	"net"
 	"net/http"
+	"slices"
 	"strconv"
-	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,64 +13,83 @@ import (
 	"github.com/picketmesh/picket/schema"
 )
 
-const writeTimeout = 30 * time.Second
+const jsonType = "application/json"
 
-var (
-	jsonType = []string{"application/json"}
-	lenient  = jsontext.AllowInvalidUTF8(true) // a worker's message may hold any bytes
-	buffers  = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-)
+var lenient = jsontext.AllowInvalidUTF8(true) // a worker's message may hold any bytes
 
-// member is a value that goes into a reply byte for byte, as it was judged.
-type member struct {
-	key   string
-	value jsonv.Value
+var outputKey, inputKey, mcpKey, objectEnd = []byte(`,"output":`), []byte(`,"input":`), []byte(`,"mcp":`), []byte("}\n")
+
+func (x *exchange) reply(status int, object any) {
+	if text, ok := x.encode(object); ok {
+		x.send(status, text, []byte("\n"))
+	}
 }
 
-func (x *exchange) reply(status int, object any, verbatim ...member) {
-	text := buffers.Get().(*bytes.Buffer)
-	defer func() {
-		if text.Reset(); text.Cap() <= 2<<20 {
-			buffers.Put(text)
-		}
-	}()
-	if err := json.MarshalWrite(text, object, lenient); err != nil {
-		http.Error(x.w, "the reply could not be encoded", http.StatusInternalServerError)
+func (x *exchange) encode(object any) (_ []byte, ok bool) {
+	text, err := json.Marshal(object, lenient)
+	if err != nil {
+		x.request.Error("the reply could not be encoded", http.StatusInternalServerError)
+	}
+	return text, err == nil
+}
+
+// send writes a JSON reply. A large one is not copied, and weighs on its flow until it is read.
+func (x *exchange) send(status int, parts ...[]byte) {
+	response, size := &x.request.Response, 0
+	response.SetStatusCode(status)
+	response.Header.SetContentType(jsonType)
+	for _, part := range parts {
+		size += len(part)
+	}
+	if size >= bytesPerWeight {
+		x.pass.grow(size / bytesPerWeight)
+		response.SetBodyStream(&heavyReply{slices.Clone(parts), x.pass}, size)
+		x.pass = pass{}
 		return
 	}
-	for _, m := range verbatim {
-		if !m.value.IsZero() {
-			text.Truncate(text.Len() - len("}"))
-			text.WriteString(m.key)
-			text.Write(m.value.Raw())
-			text.WriteByte('}')
-		}
+	for _, part := range parts {
+		response.AppendBody(part)
 	}
-	text.WriteByte('\n')
-	x.send(status, text.Bytes())
 }
 
-// send writes a JSON reply. net/http buffers and counts a small one itself. A larger one
-// weighs on its flow until it is read, and the caller has only so long to read it.
-func (x *exchange) send(status int, body []byte) {
-	header := x.w.Header()
-	if header["Content-Type"] = jsonType; len(body) > 2048 {
-		header["Content-Length"] = []string{strconv.Itoa(len(body))}
-		x.pass.grow(len(body) / bytesPerWeight)
-		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // a test's recorder has none
-	}
-	x.w.WriteHeader(status)
-	_, _ = x.w.Write(body) // the caller has gone
+type heavyReply struct {
+	net.Buffers
+	pass pass
 }
 
-func (x *exchange) decided(decision *schema.Decision, err error) error {
+func (r *heavyReply) Close() error {
+	r.pass.leave()
+	return nil
+}
+
+// decided writes a decision out by hand, so that its values go byte for byte as they were judged.
+func (x *exchange) decided(d *schema.Decision, err error) error {
 	if err != nil {
 		return err
 	}
-	bare := *decision
-	bare.Input, bare.Output, bare.MCP = jsonv.Value{}, jsonv.Value{}, jsonv.Value{}
-	x.reply(decision.Outcome.Status(), &bare,
-		member{`,"input":`, decision.Input}, member{`,"output":`, decision.Output}, member{`,"mcp":`, decision.MCP})
+	head := jsonv.AppendQuote(append(make([]byte, 0, 256), `{"job_id":`...), d.JobID)
+	for _, member := range [...]struct{ key, text string }{
+		{`,"outcome":`, string(d.Outcome)}, {`,"phase":`, string(d.Phase)}, {`,"guard":`, d.Guard}, {`,"message":`, d.Message}, {`,"approval_id":`, d.ApprovalID},
+	} {
+		if member.text != "" {
+			head = jsonv.AppendQuote(append(head, member.key...), member.text)
+		}
+	}
+	parts := append(make([][]byte, 0, 8), strconv.AppendBool(append(head, `,"tool_ran":`...), d.ToolRan))
+	for _, member := range [...]struct{ key, value []byte }{{inputKey, d.Input.Raw()}, {outputKey, d.Output.Raw()}, {mcpKey, d.MCP.Raw()}} {
+		if member.value != nil {
+			parts = append(parts, member.key, member.value)
+		}
+	}
+	if d.Answered != nil {
+		answered, ok := x.encode(d.Answered)
+		if !ok {
+			return nil
+		}
+		answered[0] = ','
+		parts = append(parts, answered[:len(answered)-len("}")])
+	}
+	x.send(d.Outcome.Status(), append(parts, objectEnd)...)
 	return nil
 }
 

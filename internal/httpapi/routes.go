@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/picketmesh/picket/internal/enforcer"
 	"github.com/picketmesh/picket/jsonv"
@@ -12,6 +13,12 @@ type route struct {
 	pattern string
 	access  access
 	serve   func(*exchange) error
+}
+
+// target returns no method for a route that takes any.
+func (r route) target() (method, path string) {
+	slash := strings.IndexByte(r.pattern, '/')
+	return r.pattern[:max(slash-1, 0)], r.pattern[slash:]
 }
 
 func (a *api) routes() []route {
@@ -38,9 +45,9 @@ func (a *api) openFlow(x *exchange) error {
 		return err
 	}
 	if x.flow != nil {
-		return x.opened(http.StatusCreated)(a.Enforcer.OpenChild(x.Context(), x.flow, spec))
+		return x.opened(http.StatusCreated)(a.Enforcer.OpenChild(x.ctx, x.flow, spec))
 	}
-	return x.opened(http.StatusCreated)(a.Enforcer.Open(x.Context(), spec))
+	return x.opened(http.StatusCreated)(a.Enforcer.Open(x.ctx, spec))
 }
 
 func (a *api) nextTurn(x *exchange) error {
@@ -48,23 +55,23 @@ func (a *api) nextTurn(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	flow, err := a.Enforcer.Authenticate(x.Context(), turn.Token)
+	flow, err := a.Enforcer.Authenticate(x.ctx, turn.Token)
 	if err != nil {
 		return err
 	}
-	return x.opened(http.StatusOK)(a.Enforcer.NextTurn(x.Context(), flow, turn.Task))
+	return x.opened(http.StatusOK)(a.Enforcer.NextTurn(x.ctx, flow, turn.Task))
 }
 
 func (a *api) endFlow(x *exchange) error {
-	return x.done(a.Enforcer.EndFlow(x.PathValue("id"), x.actor))
+	return x.done(a.Enforcer.EndFlow(x.id, x.actor))
 }
 
 func (a *api) endPrincipal(x *exchange) error {
-	return x.done(a.Enforcer.EndPrincipal(x.URL.Query().Get("principal"), x.actor))
+	return x.done(a.Enforcer.EndPrincipal(string(x.request.QueryArgs().Peek("principal")), x.actor))
 }
 
 func (a *api) listTools(x *exchange) error {
-	offers, err := a.Enforcer.Offers(x.Context(), x.flow)
+	offers, err := a.Enforcer.Offers(x.ctx, x.flow)
 	if err == nil {
 		x.reply(http.StatusOK, schema.Offers{Tools: offers})
 	}
@@ -79,7 +86,7 @@ func (a *api) call(x *exchange) error {
 	if err := a.limiter.enterTool(&x.pass, call.Tool); err != nil {
 		return err
 	}
-	return x.decided(a.Enforcer.Call(x.Context(), x.flow, call, x.Header.Get("Idempotency-Key")))
+	return x.decided(a.Enforcer.Call(x.ctx, x.flow, call, x.header("Idempotency-Key")))
 }
 
 func (a *api) check(x *exchange) error {
@@ -100,7 +107,7 @@ func (a *api) check(x *exchange) error {
 	if err := a.limiter.enterTool(&x.pass, check.Tool); err != nil {
 		return err
 	}
-	return x.decided(a.Enforcer.Check(x.Context(), x.flow, check))
+	return x.decided(a.Enforcer.Check(x.ctx, x.flow, check))
 }
 
 func (a *api) answer(x *exchange) error {
@@ -108,7 +115,7 @@ func (a *api) answer(x *exchange) error {
 	if err := x.fields(field{key: "answer", value: &request.Answer}); err != nil {
 		return err
 	}
-	return x.decided(a.Enforcer.Answer(x.Context(), x.flow, request.Answer))
+	return x.decided(a.Enforcer.Answer(x.ctx, x.flow, request.Answer))
 }
 
 func (a *api) run(x *exchange) error {
@@ -121,13 +128,13 @@ func (a *api) run(x *exchange) error {
 		return err
 	}
 	if x.flow != nil {
-		return x.decided(a.Enforcer.RunJudge(x.Context(), x.flow, spec.Task))
+		return x.decided(a.Enforcer.RunJudge(x.ctx, x.flow, spec.Task))
 	}
-	return x.decided(a.Enforcer.Run(x.Context(), spec))
+	return x.decided(a.Enforcer.Run(x.ctx, spec))
 }
 
 func (a *api) listApprovals(x *exchange) error {
-	waiting, err := a.Enforcer.Approvals(x.Context(), x.actor)
+	waiting, err := a.Enforcer.Approvals(x.ctx, x.actor)
 	if err == nil {
 		x.reply(http.StatusOK, schema.Approvals{Approvals: waiting})
 	}
@@ -142,7 +149,7 @@ func (a *api) decide(x *exchange) error {
 	if request.Approve == nil {
 		return enforcer.Reject(http.StatusBadRequest, "approve is required: true or false")
 	}
-	approval, err := a.Enforcer.Decide(x.Context(), x.PathValue("id"), x.actor, *request.Approve)
+	approval, err := a.Enforcer.Decide(x.ctx, x.id, x.actor, *request.Approve)
 	if err == nil {
 		x.reply(http.StatusOK, approval)
 	}

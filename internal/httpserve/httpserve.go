@@ -4,7 +4,6 @@ package httpserve
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -66,8 +65,14 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 		Handler: handler, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
+	defer server.Close()
+	return UntilDrained(ctx, func() error { return server.Serve(listener) }, server.Shutdown)
+}
+
+// UntilDrained runs a server until ctx ends, and then gives it time to shut down.
+func UntilDrained(ctx context.Context, serve func() error, shutdown func(context.Context) error) error {
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- serve() }()
 	select {
 	case err := <-failed:
 		return err
@@ -75,8 +80,8 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	}
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
-	if err := server.Shutdown(drain); err != nil {
-		return errors.Join(errors.New("some requests were still in hand at shutdown"), server.Close())
+	if err := shutdown(drain); err != nil {
+		return fmt.Errorf("some requests were still in hand at shutdown: %w", err)
 	}
 	return nil
 }

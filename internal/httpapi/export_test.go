@@ -1,0 +1,55 @@
+package httpapi
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Served is the API on a loopback port.
+type Served struct {
+	t       *testing.T
+	Address string
+}
+
+// Start serves the API until the test ends.
+func Start(t *testing.T, config Config) Served {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	stopped := make(chan error)
+	go func() { stopped <- Serve(t.Context(), listener, config) }()
+	t.Cleanup(func() {
+		if err := <-stopped; err != nil {
+			t.Error(err)
+		}
+	})
+	return Served{t, listener.Addr().String()}
+}
+
+// Send makes a request such as "GET /v1/tools", with headers as names and values in turn.
+func (s Served) Send(route, key string, body io.Reader, headers ...string) (status int, reply string) {
+	s.t.Helper()
+	method, path, _ := strings.Cut(route, " ")
+	request, _ := http.NewRequest(method, "http://"+s.Address+path, body)
+	request.Header = http.Header{"Authorization": {"Bearer " + key}, "Content-Type": {jsonType}, "Accept": {"application/json, text/event-stream"}}
+	for pair := range slices.Chunk(headers, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
+	request.Host, request.Close = request.Header.Get("Host"), true
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
+		s.t.Error(err)
+		return 0, ""
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		s.t.Error(err)
+	}
+	return response.StatusCode, string(text)
+}

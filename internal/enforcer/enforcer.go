@@ -58,7 +58,7 @@ type Enforcer struct {
 	approvals *state.Table[approval]
 	keys      *state.Table[keyedCall]
 	turns     *state.Table[turn]
-	voids     *state.Table[[]byte]
+	voids     voids
 }
 
 // New returns an enforcer, which follows ended flows for as long as ctx lasts.
@@ -73,8 +73,8 @@ func New(ctx context.Context, config Config) *Enforcer {
 		approvals: state.NewTable[approval](mesh, "approval"),
 		keys:      state.NewTable[keyedCall](mesh, "key"),
 		turns:     state.NewTable[turn](mesh, "turn"),
-		voids:     state.NewTable[[]byte](mesh, "void"),
 	}
+	e.voids.table, e.voids.cellName = state.NewTable[[]byte](mesh, "void"), e.cellName
 	rand.Read(e.tag[:])
 	e.policy.Store(config.Policy)
 	return e

@@ -27,6 +27,7 @@ type job struct {
 	flow   *Flow
 	agent  *policy.Agent // nil if the policy has dropped it
 	began  time.Time
+	id     schema.ID
 	record schema.JobRecord
 
 	admitted    *Flow  // the flow whose task the guards are judging, if any
@@ -41,7 +42,7 @@ type job struct {
 	unspent  []func() error // given back if the call must wait for approval
 	onStart  func() error   // the last word before a job that cannot be repeated starts
 	quotable bool           // its id vouches for a check that passed, unless voided
-	voided   chan error     // nil unless that has begun
+	voided   *voidWrite     // nil unless that has begun
 }
 
 // stop is why a job went no further. A nil *stop means that it goes on.
@@ -75,8 +76,9 @@ func outOfScope(mismatch *scope.Mismatch) *stop {
 
 func (e *Enforcer) newJob(ctx context.Context, p *policy.Policy, flow *Flow, kind schema.JobKind, tool string) *job {
 	now := time.Now()
-	j := &job{Enforcer: e, policy: p, flow: flow, agent: p.Agents[flow.Agent()], began: now, record: schema.JobRecord{
-		Time: now.UnixMicro(), JobID: schema.NewID(now).String(), Kind: kind, FlowID: flow.ID(), RootFlowID: flow.RootID(),
+	id := schema.NewID(now)
+	j := &job{Enforcer: e, policy: p, flow: flow, agent: p.Agents[flow.Agent()], began: now, id: id, record: schema.JobRecord{
+		Time: now.UnixMicro(), JobID: id.String(), Kind: kind, FlowID: flow.ID(), RootFlowID: flow.RootID(),
 		ParentJobID: flow.token.RunJobID, Agent: flow.Agent(), Principal: flow.token.Principal, Scope: string(flow.token.Scope),
 		Tool: scope.Clip(tool), PolicyVersion: p.Version,
 	}}

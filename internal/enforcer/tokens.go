@@ -1,7 +1,6 @@
 package enforcer
 
 import (
-	"crypto/subtle"
 	"encoding/base64"
 	"errors"
 	"hash/maphash"
@@ -25,11 +24,12 @@ var tokenEncoding = base64.RawURLEncoding.Strict()
 type tokens struct {
 	keys   seal.Ring
 	seed   maphash.Seed
-	recent [4096]atomic.Pointer[openedToken]
+	recent [8192]atomic.Pointer[openedToken]
 }
 
 type openedToken struct {
-	text []byte
+	hash uint64
+	text string
 	flow *Flow
 }
 
@@ -39,13 +39,15 @@ func (t *tokens) seal(f *Flow) string {
 
 // open returns a flow that must not be changed.
 func (t *tokens) open(text string) (*Flow, error) {
-	slot := &t.recent[maphash.String(t.seed, text)%uint64(len(t.recent))]
-	if known := slot.Load(); known != nil && subtle.ConstantTimeCompare(known.text, []byte(text)) == 1 {
+	hash := maphash.String(t.seed, text)
+	slot := &t.recent[hash%uint64(len(t.recent))]
+	// The hash's seed is secret, so a guess never gets as far as a comparison that could be timed.
+	if known := slot.Load(); known != nil && known.hash == hash && known.text == text {
 		return known.flow, nil
 	}
 	flow, err := t.decrypt(text)
 	if err == nil && len(text) <= longestRemembered {
-		slot.Store(&openedToken{[]byte(text), flow})
+		slot.Store(&openedToken{hash, text, flow})
 	}
 	return flow, err
 }

@@ -61,6 +61,19 @@ func (f *Feed[T]) Only(wanted func(items []byte) bool) *Feed[T] {
 	return &sieved
 }
 
+// Through returns the feed with deliveries that hold no items. Each message's are handed
+// to take as it arrives, in a list that is then reused.
+func (f *Feed[T]) Through(take func(items []T)) *Feed[T] {
+	through, list := *f, []T(nil)
+	through.decode = func(_ []T, items []byte) (_ []T, err error) {
+		if list, err = f.decode(list[:0], items); err == nil {
+			take(list)
+		}
+		return nil, err
+	}
+	return &through
+}
+
 // Forward stores refusals for every sink.
 func (c *Conn) Forward(ctx context.Context, refusals []schema.Refusal) error {
 	return c.publishRefusals(ctx, refusalSubject, refusals...)

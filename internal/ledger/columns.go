@@ -27,8 +27,6 @@ func label[R any](name string, get func(*R) string) column[R] {
 	return typed(name, labels(), get)
 }
 
-func labels() proto.ColumnOf[string] { return new(proto.ColStr).LowCardinality() }
-
 func integer[R any](name string, get func(*R) int64) column[R] {
 	return typed(name, new(proto.ColInt64), get)
 }

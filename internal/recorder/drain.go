@@ -31,12 +31,16 @@ type DrainOptions struct {
 }
 
 type drain struct {
-	feed    *bus.Feed[schema.Record]
 	writer  *ledger.Writer
 	batch   *ledger.Batch
 	traces  *tracing.Exporter
 	log     *slog.Logger
 	metrics *drainMetrics
+
+	// Of the records in the batch: how many, when the oldest was made, and those with a trace.
+	count  int
+	oldest int64
+	traced []schema.Record
 }
 
 // Drain writes the feed's records to the ledger until ctx ends, through any outage of
@@ -44,9 +48,10 @@ type drain struct {
 // tries briefly to write what is waiting; the rest stays on the bus for the next recorder.
 func Drain(ctx context.Context, feed *bus.Feed[schema.Record], writer *ledger.Writer, options DrainOptions) {
 	d := &drain{
-		feed: feed, writer: writer, batch: ledger.NewBatch(), traces: options.Traces,
+		writer: writer, batch: ledger.NewBatch(), traces: options.Traces,
 		log: cmp.Or(options.Log, slog.Default()), metrics: newDrainMetrics(options.Metrics),
 	}
+	feed = feed.Through(d.add)
 	// Inserts outlive ctx, so that stopping does not cut one short.
 	inserts, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -69,11 +74,23 @@ func Drain(ctx context.Context, feed *bus.Feed[schema.Record], writer *ledger.Wr
 	}
 }
 
+// add turns records into rows as they arrive, so that they are soon garbage.
+func (d *drain) add(records []schema.Record) {
+	d.batch.Add(records...)
+	for _, record := range records {
+		if d.count++; d.oldest == 0 { // the feed gives the oldest first
+			d.oldest = madeAt(record)
+		}
+		if d.traces != nil && record.Job != nil && record.Job.Sampled {
+			d.traced = append(d.traced, record)
+		}
+	}
+}
+
 // store writes a delivery and acknowledges it. It gives it back, and reports false, only if ctx ends first.
 func (d *drain) store(ctx context.Context, delivery *bus.Delivery[schema.Record]) bool {
 	defer delivery.Release()
-	d.metrics.holding(delivery.Items)
-	d.batch.Add(delivery.Items...)
+	d.metrics.oldest.Store(d.oldest)
 	err := d.persist(ctx, "clickhouse", func() error {
 		ctx, cancel := context.WithTimeout(ctx, insertTimeout)
 		defer cancel()
@@ -83,8 +100,9 @@ func (d *drain) store(ctx context.Context, delivery *bus.Delivery[schema.Record]
 		return false
 	}
 	delivery.Ack()
-	d.metrics.records.Add(float64(len(delivery.Items)))
-	d.metrics.droppedTraces.Add(float64(d.traces.Offer(delivery.Items)))
+	d.metrics.records.Add(float64(d.count))
+	d.metrics.droppedTraces.Add(float64(d.traces.Offer(d.traced)))
+	d.count, d.oldest, d.traced = 0, 0, nil
 	return true
 }
 

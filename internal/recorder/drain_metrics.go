@@ -42,15 +42,6 @@ func (m *drainMetrics) lag() float64 {
 	return max(time.Since(time.UnixMicro(oldest)).Seconds(), 0)
 }
 
-// holding notes the records that are about to be written. The feed gives the oldest first.
-func (m *drainMetrics) holding(records []schema.Record) {
-	var oldest int64
-	if len(records) > 0 {
-		oldest = madeAt(records[0])
-	}
-	m.oldest.Store(oldest)
-}
-
 func madeAt(record schema.Record) int64 {
 	switch {
 	case record.Job != nil:
@@ -59,6 +50,8 @@ func madeAt(record schema.Record) int64 {
 		return record.Flow.Time
 	case record.Approval != nil:
 		return record.Approval.Time
+	case record.Ending != nil:
+		return record.Ending.Time
 	case record.Rejected != nil:
 		return record.Rejected.Time
 	}

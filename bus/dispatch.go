@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/picketmesh/picket/internal/seal"
 	"github.com/picketmesh/picket/schema"
@@ -22,11 +23,8 @@ const largestShared = 32 << 10
 // is still silent then has lost its reply, as happens when two NATS servers lose touch.
 const askAgainAfter = 2 * jobAckWait
 
-const (
-	longestFlight = 2 * time.Millisecond
-	// Jobs this small are mostly envelope, which compresses well. Larger ones are mostly input.
-	smallJob = 2 << 10
-)
+// Jobs this small are mostly envelope, which compresses well. Larger ones are mostly input.
+const smallJob = 2 << 10
 
 var (
 	errNoWorker = errors.New("no worker answered in time")
@@ -54,8 +52,7 @@ type line struct {
 	subject, identity string
 	keys              seal.Ring
 	shared            func() *batcher
-	answered          chan struct{} // told of each reply
-	packed            []byte        // only its batcher uses this
+	packed            []byte // only its batcher uses this
 }
 
 // wait is one job's wait for its worker.
@@ -124,11 +121,11 @@ func (d *Dispatcher) Judge(ctx context.Context, queue schema.Queue, job *schema.
 		sent := d.sendGuardJob(ctx, line, job)
 		select {
 		case event := <-wait.events:
-			if event.verdicts == nil {
-				return nil, errors.New("the worker's reply is not a verdict")
-			}
-			return event.verdicts, nil
+			return verdictsOf(event)
 		case <-sent.overdue.Done():
+			if len(wait.events) > 0 { // this process was stalled, not the worker
+				return verdictsOf(<-wait.events)
+			}
 			if err := context.Cause(sent.overdue); !errors.Is(err, errNoWorker) || !time.Now().Before(job.Expiry()) {
 				return nil, err
 			}
@@ -139,6 +136,13 @@ func (d *Dispatcher) Judge(ctx context.Context, queue schema.Queue, job *schema.
 			return nil, context.Cause(ctx)
 		}
 	}
+}
+
+func verdictsOf(e event) (*schema.GuardReply, error) {
+	if e.verdicts == nil {
+		return nil, errors.New("the worker's reply is not a verdict")
+	}
+	return e.verdicts, nil
 }
 
 func (d *Dispatcher) sendGuardJob(ctx context.Context, line *line, job *schema.GuardJob) *batch {
@@ -164,27 +168,9 @@ func (d *Dispatcher) sendGuardJob(ctx context.Context, line *line, job *schema.G
 	return alone
 }
 
-// sendBatch counts a batch as in flight until a worker has answered, so that batches grow as
-// the workers get busier. A worker that is slow or dead holds up the next only for a moment.
-func (d *Dispatcher) sendBatch(line *line, b *batch) error {
-	select {
-	case <-line.answered: // an earlier batch's
-	default:
-	}
-	full := b.isFull()
-	if err := d.sendJobs(d.life, line, b); err != nil || full || line.shared().isIdle() {
-		return err
-	}
-	select {
-	case <-line.answered:
-	case <-time.After(longestFlight):
-	}
-	return nil
-}
-
 func (d *Dispatcher) sendJobs(ctx context.Context, line *line, b *batch) error {
 	deadline := time.UnixMicro(b.deadline)
-	header := nats.Header{"Nats-TTL": {ttl(deadline)}}
+	header := nats.Header{jetstream.MsgTTLHeader: {ttl(deadline)}}
 	if len(b.jobs) > 0 {
 		header[gatesJobHeader], header[gatesPhaseHeader] = []string{string(b.jobs[1:])}, []string{string(b.phases[1:])}
 	}
@@ -209,9 +195,9 @@ func (d *Dispatcher) open(queue schema.Queue, job *schema.Envelope, events int) 
 	defer d.mu.Unlock()
 	l := d.lines[queue]
 	if l == nil {
-		l = &line{subject: jobSubject(queue), identity: queue.String(), keys: Keys(d.conn.keys, queue.Identity), answered: make(chan struct{}, 1)}
+		l = &line{subject: jobSubject(queue), identity: queue.String(), keys: Keys(d.conn.keys, queue.Identity)}
 		l.shared = sync.OnceValue(func() *batcher {
-			return newBatcher(d.life, func(b *batch) error { return d.sendBatch(l, b) })
+			return newBatcher(d.life, func(b *batch) error { return d.sendJobs(d.life, l, b) })
 		})
 		d.lines[queue], d.pools[l.identity] = l, l.keys
 	}
@@ -238,9 +224,7 @@ func (d *Dispatcher) receive(message *nats.Msg) {
 	case verdictsReply:
 		replies, _ := unpack[schema.GuardReply](d.conn, keys, message.Subject, message.Data, nil)
 		for i := range replies {
-			if line := d.deliver(identity, replies[i].Ticket, event{verdicts: &replies[i]}); line != nil && i == len(replies)-1 {
-				nudge(line.answered)
-			}
+			d.deliver(identity, replies[i].Ticket, event{verdicts: &replies[i]})
 		}
 	case resultReply:
 		results, _ := unpack[schema.Result](d.conn, keys, message.Subject, message.Data, nil)
@@ -250,20 +234,20 @@ func (d *Dispatcher) receive(message *nats.Msg) {
 	case claimReply:
 		claims, _ := unpack[schema.Claim](d.conn, keys, message.Subject, message.Data, nil)
 		for i := range claims {
-			if d.deliver(identity, claims[i].Ticket, event{claim: &claims[i]}) == nil {
+			if !d.deliver(identity, claims[i].Ticket, event{claim: &claims[i]}) {
 				d.answerClaim(identity, keys, &claims[i], false)
 			}
 		}
 	}
 }
 
-// deliver returns the line of the job that waited, or nil if none did.
-func (d *Dispatcher) deliver(identity string, ticket uint64, e event) *line {
+// deliver reports whether the job was still waited for.
+func (d *Dispatcher) deliver(identity string, ticket uint64, e event) bool {
 	d.mu.Lock()
 	w := d.waits[ticket]
 	d.mu.Unlock()
 	if w == nil || w.line.identity != identity {
-		return nil
+		return false
 	}
 	// Claims are repeated, so they may be dropped to keep room for the result.
 	if e.claim == nil || len(w.events) < cap(w.events)-1 {
@@ -272,5 +256,5 @@ func (d *Dispatcher) deliver(identity string, ticket uint64, e event) *line {
 		default: // a second reply to a job that was delivered twice
 		}
 	}
-	return w.line
+	return true
 }

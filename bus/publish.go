@@ -116,7 +116,10 @@ func (b *batcher) add(write func(*batch)) *batch {
 	defer b.mu.Unlock()
 	if n := len(b.waiting); n == 0 || b.waiting[n-1].isFull() || b.waiting[n-1].isOverdue() {
 		b.waiting = append(b.waiting, newBatch())
-		nudge(b.wake)
+		select {
+		case b.wake <- struct{}{}:
+		default:
+		}
 	}
 	open := b.waiting[len(b.waiting)-1]
 	write(open)
@@ -134,13 +137,6 @@ func (b *batch) isFull() bool { return b.items == batchItems || len(b.body) >= b
 
 // isOverdue closes a batch that waited out an outage: a job that joined it would give up at once.
 func (b *batch) isOverdue() bool { return b.overdue != nil && b.overdue.Err() != nil }
-
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
 
 func (b *batch) dueBy(due time.Time) {
 	switch {

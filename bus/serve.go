@@ -99,6 +99,18 @@ func (c *Conn) serve(ctx context.Context, queue schema.Queue, concurrency int, h
 	defer running.Wait()
 	running.Go(func() { c.announce(ctx, queue, busy) })
 
+	// A hand stays for the next message, since a new goroutine would have to grow its stack again.
+	idle := make(chan jetstream.Msg)
+	defer close(idle)
+	hand := func(message jetstream.Msg) {
+		for more := true; more; message, more = <-idle {
+			lease := newLease(message)
+			handle(message.Data(), lease)
+			lease.end()
+			<-busy
+		}
+	}
+
 	var consumer jetstream.Consumer
 	for trouble := (outage.Watch{}); ; {
 		select {
@@ -114,12 +126,11 @@ func (c *Conn) serve(ctx context.Context, queue schema.Queue, concurrency int, h
 		if err == nil {
 			err = pull(ctx, consumer, min(concurrency-len(busy), mostPulled), func(message jetstream.Msg) {
 				busy <- struct{}{}
-				running.Go(func() {
-					lease := newLease(message)
-					handle(message.Data(), lease)
-					lease.end()
-					<-busy
-				})
+				select {
+				case idle <- message:
+				default:
+					running.Go(func() { hand(message) })
+				}
 			})
 		}
 		if ctx.Err() != nil {

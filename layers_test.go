@@ -13,7 +13,7 @@ const module = "github.com/picketmesh/picket"
 // those below. A name covers the packages under it, unless they are listed themselves.
 var layers = []string{
 	"jsonv internal/seal internal/state internal/envref internal/clip internal/eventually internal/freeport internal/outage",
-	"scope internal/yamlfile internal/typeschema internal/printable internal/apikey",
+	"scope internal/yamlfile internal/typeschema internal/printable internal/apikey internal/outbound",
 	"guardrails",
 	"schema guardrails/access guardrails/builtin guardrails/expr guardrails/hold guardrails/provenance guardrails/scan " +
 		"guardrails/shape guardrails/urlguard guardrails/webhook",

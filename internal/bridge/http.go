@@ -7,10 +7,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
-	"sync/atomic"
-	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -18,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/picketmesh/picket/internal/outbound"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
 )
@@ -31,11 +29,7 @@ type httpCaller struct {
 }
 
 func newHTTPCaller() *httpCaller {
-	pooled := http.DefaultTransport.(*http.Transport).Clone()
-	pooled.MaxIdleConns, pooled.MaxIdleConnsPerHost = 0, 1024
-	// Shorter than common servers keep a connection. Writing to one that is being closed
-	// would make a call's outcome unknown for no good reason.
-	pooled.IdleConnTimeout = 1500 * time.Millisecond
+	pooled := outbound.NewTransport()
 	fresh := pooled.Clone()
 	fresh.DisableKeepAlives = true
 	return &httpCaller{pooled, fresh}
@@ -45,8 +39,7 @@ func (c *httpCaller) close() { c.pooled.CloseIdleConnections() }
 
 // call keeps the transport's errors out of its messages, since they quote the URL.
 func (c *httpCaller) call(ctx context.Context, tool *schema.HTTPTool, job *schema.Job) schema.Result {
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	ctx, mayBeSent := outbound.Watch(ctx)
 	request, err := newRequest(ctx, tool, job)
 	if err != nil {
 		return unrunnable(err.Error())
@@ -57,10 +50,10 @@ func (c *httpCaller) call(ctx context.Context, tool *schema.HTTPTool, job *schem
 	}
 	response, err := transport.RoundTrip(request)
 	switch {
-	case err != nil && !connected.Load():
+	case err != nil && !mayBeSent():
 		return schema.Result{Status: schema.Unreachable, Message: "its server could not be reached"}
 	case err != nil:
-		return brokenOff(ctx)
+		return schema.Result{Message: outbound.BrokenOff(ctx)}
 	}
 	defer response.Body.Close()
 	status := schema.Succeeded
@@ -74,7 +67,7 @@ func (c *httpCaller) call(ctx context.Context, tool *schema.HTTPTool, job *schem
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, schema.MaxBody+1))
 	if err != nil {
-		return brokenOff(ctx)
+		return schema.Result{Message: outbound.BrokenOff(ctx)}
 	}
 	return resultOf(status, response, body)
 }
@@ -82,13 +75,6 @@ func (c *httpCaller) call(ctx context.Context, tool *schema.HTTPTool, job *schem
 func wouldResend(r *http.Request) bool {
 	return r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions ||
 		r.Header["Idempotency-Key"] != nil || r.Header["X-Idempotency-Key"] != nil
-}
-
-func brokenOff(ctx context.Context) schema.Result {
-	if ctx.Err() != nil {
-		return schema.Result{Message: "its server did not answer in time"}
-	}
-	return schema.Result{Message: "its server broke the connection"}
 }
 
 // resultOf returns a body as JSON, or as a JSON string if it is other text.

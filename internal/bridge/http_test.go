@@ -25,7 +25,7 @@ func callHTTP(ctx context.Context, b *bridge.Bridge, tool schema.HTTPTool, input
 }
 
 func TestTheInputReachesAnHTTPToolAsText(t *testing.T) {
-	t.Setenv("SHOP_KEY", "k3y")
+	t.Setenv("SHOP_KEY", "k3y\r\n") // as it comes from a file
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		h := r.Header
@@ -49,6 +49,17 @@ func TestTheInputReachesAnHTTPToolAsText(t *testing.T) {
 		if result := callHTTP(t.Context(), b, schema.HTTPTool{Method: "GET", URL: server.URL + path}, input); result.Status != schema.Unrunnable {
 			t.Errorf("%s with %s: %+v", path, input, result)
 		}
+	}
+}
+
+func TestAHeaderThatCannotBeSentIsNamed(t *testing.T) {
+	b := bridge.New()
+	defer b.Close()
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	result := callHTTP(t.Context(), b, schema.HTTPTool{URL: server.URL, Headers: map[string]string{"X-Key": "SECRET\nmore"}}, `{}`)
+	if result.Status != schema.Unrunnable || !strings.Contains(result.Message, "X-Key") || strings.Contains(result.Message, "SECRET") {
+		t.Errorf("%+v", result)
 	}
 }
 

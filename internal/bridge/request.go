@@ -14,6 +14,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/picketmesh/picket/internal/envref"
+	"github.com/picketmesh/picket/internal/outbound"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
 )
@@ -28,10 +29,6 @@ func newRequest(ctx context.Context, tool *schema.HTTPTool, job *schema.Job) (*h
 	if err == nil {
 		address, err = envref.Expand(address) // after the input, which is escaped and so cannot name a variable
 	}
-	if err != nil {
-		return nil, err
-	}
-	headers, err := envref.ExpandValues(tool.Headers)
 	if err != nil {
 		return nil, err
 	}
@@ -54,11 +51,8 @@ func newRequest(ctx context.Context, tool *schema.HTTPTool, job *schema.Job) (*h
 		}
 	}
 	request.Header.Set("Accept", "application/json, */*;q=0.5")
-	if password, _ := request.URL.User.Password(); request.URL.User != nil {
-		request.SetBasicAuth(request.URL.User.Username(), password)
-	}
-	for name, value := range headers {
-		request.Header.Set(name, value)
+	if err := outbound.SetHeaders(request.Header, request.URL.User, tool.Headers); err != nil {
+		return nil, err
 	}
 	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
 	request.Header.Set("Picket-Job-Id", job.JobID)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/picketmesh/picket/internal/outbound"
 	"github.com/picketmesh/picket/schema"
 )
 
@@ -34,11 +35,6 @@ var (
 )
 
 // brokenOff is the failure of a request that may have been sent.
-func brokenOff(ctx context.Context) *Failure {
-	if ctx.Err() != nil {
-		return &Failure{Reason: "its server did not answer in time"}
-	}
-	return &Failure{Reason: "its server broke the connection"}
-}
+func brokenOff(ctx context.Context) *Failure { return &Failure{Reason: outbound.BrokenOff(ctx)} }
 
 func unrunnable(reason string) *Failure { return &Failure{Status: schema.Unrunnable, Reason: reason} }

@@ -7,17 +7,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/picketmesh/picket/internal/envref"
 	"github.com/picketmesh/picket/internal/mcpwire"
+	"github.com/picketmesh/picket/internal/outbound"
 	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
 )
@@ -38,25 +37,15 @@ func newRemote(server schema.MCPServer) (*remote, error) {
 	if err != nil {
 		return nil, unrunnable(err.Error())
 	}
-	headers, err := envref.ExpandValues(server.Headers)
-	if err != nil {
-		return nil, unrunnable(err.Error())
-	}
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" {
 		return nil, unrunnable("its server's URL is not valid")
 	}
-	model := http.Request{Header: http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}}
-	if password, _ := parsed.User.Password(); parsed.User != nil {
-		model.SetBasicAuth(parsed.User.Username(), password)
+	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	if err := outbound.SetHeaders(header, parsed.User, server.Headers); err != nil {
+		return nil, unrunnable(err.Error())
 	}
-	for name, value := range headers {
-		model.Header.Set(name, value)
-	}
-	r := &remote{address: address, header: model.Header, transport: http.DefaultTransport.(*http.Transport).Clone()}
-	// Writing to a connection that the server is closing would put a call in doubt.
-	r.transport.MaxIdleConns, r.transport.MaxIdleConnsPerHost, r.transport.IdleConnTimeout = 0, 1024, 1500*time.Millisecond
-	return r, nil
+	return &remote{address: address, header: header, transport: outbound.NewTransport()}, nil
 }
 
 func (r *remote) broken() bool { return r.stale.Load() }
@@ -78,8 +67,7 @@ func (r *remote) tell(ctx context.Context, method string, header http.Header, bo
 }
 
 func (r *remote) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	ctx, mayBeSent := outbound.Watch(ctx)
 	request, err := http.NewRequestWithContext(ctx, method, r.address, bytes.NewReader(body))
 	if err != nil {
 		return nil, unrunnable("its server's URL is not valid")
@@ -90,7 +78,7 @@ func (r *remote) do(ctx context.Context, method string, header http.Header, body
 	switch {
 	case err == nil:
 		return response, nil
-	case connected.Load():
+	case mayBeSent():
 		return nil, brokenOff(ctx)
 	}
 	return nil, &Failure{schema.Unreachable, "its server could not be reached", err.Error()}

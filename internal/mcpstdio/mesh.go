@@ -9,18 +9,17 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/picketmesh/picket"
 	"github.com/picketmesh/picket/internal/local"
+	"github.com/picketmesh/picket/internal/outbound"
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/policy"
 )
@@ -73,8 +72,7 @@ func (m *mesh) post(ctx context.Context, r request) (status int, body []byte, er
 	r.header.Set("Content-Type", "application/json")
 	r.header.Set("Accept", "application/json, text/event-stream")
 	err = m.try(ctx, func(door picket.Config) (again bool, err error) {
-		var connected atomic.Bool
-		ctx := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+		ctx, mayBeSent := outbound.Watch(ctx)
 		sent, err := http.NewRequestWithContext(ctx, http.MethodPost, door.URL+"/mcp", bytes.NewReader(r.body))
 		if err != nil {
 			return false, err
@@ -86,7 +84,7 @@ func (m *mesh) post(ctx context.Context, r request) (status int, body []byte, er
 			status = response.StatusCode
 			body, err = io.ReadAll(response.Body)
 		}
-		if err != nil && r.once && connected.Load() {
+		if err != nil && r.once && mayBeSent() {
 			return false, fmt.Errorf("the connection to the mesh broke: %w", errInDoubt)
 		}
 		return true, err

@@ -118,8 +118,7 @@ func expand(s policy.SinkSettings) (_ policy.SinkSettings, err error) {
 		}
 		*field = strings.TrimSpace(*field) // a secret that was read from a file often ends in a newline
 	}
-	s.Headers, err = envref.ExpandValues(s.Headers)
-	return s, err
+	return s, nil
 }
 
 func parseURL(text, plain, secure string) (*url.URL, error) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/picketmesh/picket/internal/outbound"
 	"github.com/picketmesh/picket/internal/sinks/event"
 	"github.com/picketmesh/picket/policy"
 	"github.com/picketmesh/picket/schema"
@@ -37,14 +39,11 @@ func newEndpoint(s policy.SinkSettings, trust *tls.Config) (*endpoint, error) {
 		return nil, err
 	}
 	if !httpguts.ValidHeaderFieldValue(s.Token) {
-		return nil, fmt.Errorf("the token cannot be sent; it must be on one line")
+		return nil, errors.New("the token cannot be sent; it must be on one line")
 	}
 	header := http.Header{"User-Agent": {"picket"}}
-	for name, value := range s.Headers {
-		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("the header %s cannot be sent; its value must be on one line", name)
-		}
-		header.Set(name, value)
+	if err := outbound.SetHeaders(header, address.User, s.Headers); err != nil {
+		return nil, err
 	}
 	return &endpoint{address, header, &http.Client{
 		// Without HTTP/2, a request that times out takes its dead connection with it.

@@ -1,0 +1,60 @@
+// Package outbound is what Picket's HTTP clients share: headers from the policy, and a way
+// to tell a request that was never sent from one that is in doubt.
+package outbound
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/picketmesh/picket/internal/envref"
+)
+
+// NewTransport returns a transport for calls to tools. It keeps an idle connection for less
+// time than common servers do: writing to one that is being closed would put a call in doubt.
+func NewTransport() *http.Transport {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost, transport.IdleConnTimeout = 0, 1024, 1500*time.Millisecond
+	return transport
+}
+
+// SetHeaders adds a URL's login, if it has one, and then a policy's headers with their
+// ${NAME} references expanded. Its error holds no value.
+func SetHeaders(header http.Header, login *url.Userinfo, values map[string]string) error {
+	if password, _ := login.Password(); login != nil {
+		(&http.Request{Header: header}).SetBasicAuth(login.Username(), password)
+	}
+	for name, value := range values {
+		value, err := envref.Expand(value)
+		if err != nil {
+			return err
+		}
+		value = strings.TrimSpace(value) // a secret that was read from a file often ends in a newline
+		if !httpguts.ValidHeaderFieldValue(value) {
+			return fmt.Errorf("the header %s cannot be sent; its value must be on one line", name)
+		}
+		header.Set(name, value)
+	}
+	return nil
+}
+
+// Watch returns a context for one request. Until mayBeSent is true, no server has heard of it.
+func Watch(ctx context.Context) (_ context.Context, mayBeSent func() bool) {
+	var connected atomic.Bool
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}), connected.Load
+}
+
+// BrokenOff says why a tool's request that may have been sent got no answer.
+func BrokenOff(ctx context.Context) string {
+	if ctx.Err() != nil {
+		return "its server did not answer in time"
+	}
+	return "its server broke the connection"
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/picketmesh/picket/internal/mcpwire"
+	"github.com/picketmesh/picket/internal/outage"
 	"github.com/picketmesh/picket/jsonv"
 )
 
@@ -38,10 +39,7 @@ func (s *stream) resume(ctx context.Context) (jsonv.Value, error) {
 	if s.lastEvent == "" {
 		return jsonv.Value{}, brokenOff(ctx)
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(s.pause):
-	}
+	outage.Pause(ctx, s.pause) // if ctx ends, so does the request
 	header := s.header.Clone()
 	header.Set("Last-Event-Id", s.lastEvent)
 	response, err := s.do(ctx, http.MethodGet, header, nil)
@@ -58,6 +56,7 @@ func (s *stream) resume(ctx context.Context) (jsonv.Value, error) {
 // read returns nothing if the body ends before the response.
 func (s *stream) read(ctx context.Context, body io.Reader) (jsonv.Value, error) {
 	var data []byte
+	event := s.lastEvent
 	for lines := bufio.NewReader(body); ; {
 		line, whole, err := mcpwire.ReadLine(lines)
 		if !whole || len(data) > mcpwire.MaxMessage {
@@ -72,7 +71,7 @@ func (s *stream) read(ctx context.Context, body io.Reader) (jsonv.Value, error) 
 		case "data":
 			data = append(append(data, value...), '\n')
 		case "id":
-			s.lastEvent = string(value)
+			event = string(value)
 		case "retry":
 			if ms, err := strconv.Atoi(string(value)); err == nil {
 				s.pause = time.Duration(max(ms, 10)) * time.Millisecond
@@ -84,7 +83,7 @@ func (s *stream) read(ctx context.Context, body io.Reader) (jsonv.Value, error) 
 		if response, err := s.receive(ctx, data); err != nil || !response.IsZero() {
 			return response, err
 		}
-		data = nil
+		data, s.lastEvent = nil, event // only now, so that an event that was cut short is sent again
 	}
 }
 

@@ -3,14 +3,18 @@ package mcpclient_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/picketmesh/picket/internal/mcpclient"
+	"github.com/picketmesh/picket/internal/mcpwire"
+	"github.com/picketmesh/picket/jsonv"
 	"github.com/picketmesh/picket/schema"
 )
 
@@ -35,6 +39,35 @@ func TestToolsAreListedAcrossPagesAsTheServerWroteThem(t *testing.T) {
 		}
 		session.Close()
 		remote.Close()
+	}
+}
+
+func TestAnEventThatWasCutShortIsAskedForAgain(t *testing.T) {
+	var id atomic.Pointer[jsonv.Value]
+	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		request, _ := jsonv.Parse(body)
+		w.Header().Set("Content-Type", "text/event-stream")
+		switch method := request.Get("method").Text(); {
+		case method == "initialize":
+			fmt.Fprintf(w, "data: %s\n\n", mcpwire.Result(request.Get("id"), []byte(`{"protocolVersion":"2025-11-25"}`)))
+		case method == "tools/call":
+			id.Store(new(request.Get("id")))
+			fmt.Fprint(w, "id: 1\nretry: 10\ndata:\n\nid: 2\ndata: {")
+		case r.Header.Get("Last-Event-Id") == "1":
+			fmt.Fprintf(w, "id: 2\ndata: %s\n\n", mcpwire.Result(*id.Load(), []byte(`{"content":[]}`)))
+		case r.Method == http.MethodGet:
+			w.WriteHeader(http.StatusNotFound)
+		}
+	}))
+	defer remote.Close()
+	session, err := mcpclient.Connect(t.Context(), schema.MCPServer{URL: remote.URL})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer session.Close()
+	if result, err := session.Call(t.Context(), "t", jsonv.MustParse("{}"), nil); err != nil || result.String() != `{"content":[]}` {
+		t.Error(result, err)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/picketmesh/picket/internal/ledger"
+	"github.com/picketmesh/picket/internal/outage"
 )
 
 const (
@@ -38,19 +39,15 @@ func Follow(ctx context.Context, reader *ledger.Reader, filter Filter, limit uin
 	if err := f.begin(ctx, limit); err != nil {
 		return err
 	}
-	for failing, took := false, time.Duration(0); ; {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(max(pollEvery, took)): // a busy ledger is asked less often
-		}
+	var trouble outage.Watch
+	for took := time.Duration(0); outage.Pause(ctx, max(pollEvery, took)); { // a busy ledger is asked less often
 		began := time.Now()
 		err := f.poll(ctx, began)
-		if took = min(time.Since(began), 10*pollEvery); err != nil && !failing && ctx.Err() == nil {
+		if took = min(time.Since(began), 10*pollEvery); ctx.Err() == nil && trouble.Due(err) {
 			slog.Warn("cannot read the ledger; trying on", "error", err)
 		}
-		failing = err != nil
 	}
+	return context.Cause(ctx)
 }
 
 // follower finds new rows without a cursor. A row is dated when its job began, so rows do

@@ -55,6 +55,8 @@ type answer struct {
 	ConfirmedBy   text      `json:"confirmed_by"`
 }
 
+func (a answer) id() string { return a.JobID }
+
 // summary counts an agent's answers.
 type summary struct {
 	Guarded int64 `json:"guarded"` // all that reached the gate
@@ -74,9 +76,6 @@ type guardrailEvents struct {
 	Next    string   `json:"next,omitzero"` // the `before` of the next page
 }
 
-// afterEveryID sorts after any id.
-const afterEveryID = "z"
-
 func (c *Console) guardrailEvents(ctx context.Context, agent, before string, limit int) (page guardrailEvents, err error) {
 	page.Agent = agent
 	var group errgroup.Group
@@ -89,14 +88,12 @@ func (c *Console) guardrailEvents(ctx context.Context, agent, before string, lim
 	})
 	group.Go(func() (err error) {
 		// The ids come first, so that only this page's drafts are read.
-		page.Events, err = selectRows[answer](ctx, c, `SELECT * FROM answers WHERE job_id IN
+		page.Events, page.Next, err = selectPage[answer](ctx, c, limit, `SELECT * FROM answers WHERE job_id IN
 			(SELECT job_id FROM answers WHERE agent = ? AND job_id < ? ORDER BY job_id DESC LIMIT ?) ORDER BY job_id DESC`,
 			agent, cmp.Or(before, afterEveryID), limit+1)
 		return err
 	})
-	if err = group.Wait(); len(page.Events) > limit {
-		page.Events, page.Next = page.Events[:limit], page.Events[limit-1].JobID
-	}
+	err = group.Wait()
 	return page, err
 }
 

@@ -30,6 +30,7 @@ func TestConsole(t *testing.T) {
 	}{
 		{"access", testAccess}, {"forgery", testForgery}, {"replicas", testReplicas}, {"api", testAPI}, {"pages", testPages},
 		{"outages", testOutages}, {"export", testExport}, {"actions", testActions}, {"contract", testContract},
+		{"long answers", testLongAnswers},
 	} {
 		t.Run(part.name, func(t *testing.T) { part.run(t, s, told) })
 	}
@@ -249,4 +250,31 @@ func testContract(t *testing.T, s *shop, _ story) {
 	operator.await("GET", "/agents", "", "3 calls a turn")
 	check(t, os.WriteFile(s.policyFile, []byte(before+"oops: 1\n"), 0o600))
 	operator.await("GET", "/agents", "", "The policy file has a mistake")
+}
+
+// Together these answers are more than one query may return.
+func testLongAnswers(t *testing.T, s *shop, _ story) {
+	const count = 300
+	batch, long := ledger.NewBatch(), strings.Repeat("x", 64<<10)
+	for range count {
+		now := time.Now()
+		batch.Add(schema.Record{Job: &schema.JobRecord{
+			Time: now.UnixMicro(), JobID: schema.NewID(now).String(), Revision: schema.Finished, Kind: schema.KindAnswer, Agent: "wordy",
+			Outcome: schema.OK, Answer: &schema.AnswerRecord{Task: long, Draft: long},
+		}})
+	}
+	writer, err := ledger.NewWriter(s.recorder.Get(settings.ClickHouseWriter))
+	check(t, err)
+	defer writer.Close()
+	check(t, writer.Write(t.Context(), batch))
+	const events = "/api/agents/wordy/guardrail-events?limit=500&before="
+	first := s.api(t).get(events)
+	_, next, _ := strings.Cut(first.body, `"next":"`)
+	if next == "" {
+		t.Fatal("a page that was cut short has no next")
+	}
+	second := s.api(t).get(events + strings.Trim(next, "\"}\n"))
+	if got := strings.Count(first.body, `"job_id"`) + strings.Count(second.body, `"job_id"`); got != count {
+		t.Errorf("got %d of %d answers", got, count)
+	}
 }

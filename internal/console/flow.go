@@ -27,6 +27,8 @@ type flow struct {
 	ExpiresAt  time.Time `json:"expires_at"`
 }
 
+func (f flow) id() string { return f.ID }
+
 func (f flow) Expired() bool { return !f.ExpiresAt.IsZero() && time.Now().After(f.ExpiresAt) }
 
 // branch is a flow with its jobs and delegations, in the order that they began.
@@ -170,11 +172,8 @@ type flowsPage struct {
 func (c *Console) flows(v *visit) (view, error) {
 	principal := v.FormValue("principal")
 	page := flowsPage{Principal: text(principal)}
-	page.Rows.set(selectRows[flow](v.Context(), c, `SELECT * FROM flows
+	page.Rows.Data, page.Next, page.Rows.Err = selectPage[flow](v.Context(), c, pageSize, `SELECT * FROM flows
 		WHERE flow_id < ? AND parent_flow_id = '' AND (? = '' OR principal = ?) ORDER BY flow_id DESC LIMIT ?`,
-		cmp.Or(v.FormValue("before"), afterEveryID), principal, principal, pageSize+1))
-	if len(page.Rows.Data) > pageSize {
-		page.Rows.Data, page.Next = page.Rows.Data[:pageSize], page.Rows.Data[pageSize-1].ID
-	}
+		cmp.Or(v.FormValue("before"), afterEveryID), principal, principal, pageSize+1)
 	return view{template: "flows", Title: "Flows", Section: "flows", Data: page}, nil
 }

@@ -34,6 +34,8 @@ type refusal struct {
 	PolicyVersion string    `json:"policy_version"`
 }
 
+func (r refusal) id() string { return r.ID }
+
 var phases = []schema.Phase{
 	schema.PhasePalette, schema.PhaseReadOnly, schema.PhaseSchema, schema.PhaseScope, schema.PhaseBudget, schema.PhaseAdmission,
 	schema.PhaseInput, schema.PhaseAuth, schema.PhaseOutput, schema.PhasePrompt, schema.PhaseValidation, schema.PhaseContract,
@@ -90,10 +92,10 @@ func (f filter) Link(path, name, value string) string {
 func (f filter) Narrows() bool { return len(f.args) > 0 }
 
 // selectRefusals returns those before a refusal's id, newest first. That id starts with the job's.
-func (c *Console) selectRefusals(ctx context.Context, f filter, before string, limit int) ([]refusal, error) {
+func (c *Console) selectRefusals(ctx context.Context, f filter, before string, size int) (_ []refusal, next string, _ error) {
 	before = cmp.Or(before, afterEveryID)
-	return selectRows[refusal](ctx, c, "SELECT * FROM refusals WHERE job_id <= ? AND refusal_id < ?"+f.where+
-		" ORDER BY job_id DESC, refusal_id DESC LIMIT "+strconv.Itoa(limit), append([]any{before, before}, f.args...)...)
+	return selectPage[refusal](ctx, c, size, "SELECT * FROM refusals WHERE job_id <= ? AND refusal_id < ?"+f.where+
+		" ORDER BY job_id DESC, refusal_id DESC LIMIT "+strconv.Itoa(size+1), append([]any{before, before}, f.args...)...)
 }
 
 type refusalsPage struct {
@@ -112,9 +114,7 @@ func (c *Console) refusals(v *visit) (view, error) {
 		return view{}, err
 	}
 	page := refusalsPage{Filter: f, Periods: periods, Phases: phases}
-	if page.Rows.set(c.selectRefusals(v.Context(), f, f.Get("before"), pageSize+1)); len(page.Rows.Data) > pageSize {
-		page.Rows.Data, page.Next = page.Rows.Data[:pageSize], page.Rows.Data[pageSize-1].ID
-	}
+	page.Rows.Data, page.Next, page.Rows.Err = c.selectRefusals(v.Context(), f, f.Get("before"), pageSize)
 	return view{template: "refusals", Title: "Refusals", Section: "refusals", Data: page}, nil
 }
 
@@ -125,7 +125,7 @@ func (c *Console) exportRefusals(v *visit) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	rows, err := c.selectRefusals(v.Context(), f, "", batch)
+	rows, next, err := c.selectRefusals(v.Context(), f, "", batch)
 	if err != nil {
 		return view{}, err
 	}
@@ -133,14 +133,17 @@ func (c *Console) exportRefusals(v *visit) (view, error) {
 	v.w.Header().Set("Content-Disposition", `attachment; filename="refusals.csv"`)
 	out := csv.NewWriter(v.w) // it keeps its first error for Error
 	_ = out.Write(strings.Fields("ts refusal_id job_id flow_id root_flow_id agent principal scope tool phase guard message shadow policy_version"))
-	for len(rows) > 0 && out.Error() == nil {
+	for {
 		for _, r := range rows {
 			_ = out.Write([]string{
 				r.Time.UTC().Format(time.RFC3339Nano), r.ID, r.JobID, r.FlowID, r.RootFlowID, inert(r.Agent), inert(r.Principal), inert(r.Scope),
 				inert(r.Tool), inert(r.Phase), inert(r.Guard), inert(r.Message), strconv.FormatBool(r.Shadow), r.PolicyVersion,
 			})
 		}
-		if rows, err = c.selectRefusals(v.Context(), f, rows[len(rows)-1].ID, batch); err != nil {
+		if next == "" || out.Error() != nil {
+			break
+		}
+		if rows, next, err = c.selectRefusals(v.Context(), f, next, batch); err != nil {
 			panic(http.ErrAbortHandler) // so that part of the file cannot pass for all of it
 		}
 	}

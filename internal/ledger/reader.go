@@ -112,9 +112,12 @@ func readTable(result io.Reader) (table Table, err error) {
 		if err != nil {
 			return Table{}, &QueryError{fmt.Sprintf("the result cannot be shown as JSON: %v", err)}
 		}
-		rows = append(rows, slices.Collect(row.Elements()))
+		cells := slices.Collect(row.Elements())
+		if rows = append(rows, cells); len(cells) == 0 || len(cells) != len(rows[0]) || len(rows) <= 2 && cells[0].Kind() != jsonv.String {
+			return Table{}, &QueryError{"the result is not a table; leave out the query's FORMAT"}
+		}
 	}
-	if len(rows) < 2 || len(rows[0]) != len(rows[1]) {
+	if len(rows) < 2 {
 		return table, nil
 	}
 	for i, name := range rows[0] {

@@ -57,6 +57,10 @@ func TestQuery(t *testing.T) {
 	if _, ok := errors.AsType[*ledger.QueryError](err); !ok || !strings.Contains(err.Error(), "nothing") {
 		t.Errorf("a mistake in a query gave %#v", err)
 	}
+	for _, format := range []string{"JSONEachRow", "JSONCompactEachRow", "TSV"} {
+		_, err := l.Reader.Query(ctx, "SELECT range(number) FROM numbers(1, 4) FORMAT "+format+" -- mine")
+		expectError(t, err, "leave out the query's FORMAT")
+	}
 	short, cancel := context.WithTimeout(ctx, 20*time.Millisecond)
 	defer cancel()
 	if _, err := l.Reader.Query(short, "SELECT sum(number) FROM numbers(1e15)"); !errors.Is(err, context.DeadlineExceeded) {

@@ -114,14 +114,17 @@ func (m *mesh) try(ctx context.Context, do func(picket.Config) (again bool, err 
 	}
 }
 
-func (m *mesh) find() (_ *picket.Config, err error) {
+func (m *mesh) find() (*picket.Config, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.door == nil && m.life.Err() == nil {
-		m.door, err = backoff.Retry(m.life, m.findOrStart, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(patience))
-		return m.door, err
+	if m.door != nil || m.life.Err() != nil {
+		return m.door, m.life.Err()
 	}
-	return m.door, m.life.Err()
+	door, err := backoff.Retry(m.life, m.findOrStart, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(patience))
+	if err == nil { // one that was turned down must not serve the next request
+		m.door = door
+	}
+	return door, err
 }
 
 // findOrStart fails for good unless another process is starting or stopping the mesh.

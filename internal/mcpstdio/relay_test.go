@@ -165,8 +165,11 @@ func TestAMeshWithAnotherPolicyIsNotJoined(t *testing.T) {
 	connect(t, config).expect(call("read", input), ran)
 	config.Mesh.Policy += ".other.yaml"
 	must(t, os.WriteFile(config.Mesh.Policy, []byte("version: 1\nagents: {support: {}}"), 0o600))
-	if err := mcpstdio.Serve(t.Context(), config, strings.NewReader(""), io.Discard); err == nil || !strings.Contains(err.Error(), "runs a policy other than") {
-		t.Error(err)
+	find := mcpstdio.Finder(t, config)
+	for try := range 2 {
+		if err := find(); err == nil || !strings.Contains(err.Error(), "runs a policy other than") {
+			t.Error(try, err)
+		}
 	}
 }
 

@@ -1,6 +1,9 @@
 package mcpstdio
 
-import "testing"
+import (
+	"net/http"
+	"testing"
+)
 
 // Finder returns a client's search for its dispatcher, as each request makes it.
 func Finder(t *testing.T, config Config) func() error {
@@ -8,6 +11,20 @@ func Finder(t *testing.T, config Config) func() error {
 	t.Cleanup(m.leave)
 	return func() error {
 		_, err := m.find()
+		return err
+	}
+}
+
+// Asleep opens a flow that is not renewed in time, and returns a way to make a request in it.
+func Asleep(t *testing.T, config Config) (ping func() error) {
+	m := newMesh(t.Context(), config)
+	t.Cleanup(m.leave)
+	f, err := openFlow(t.Context(), m, config.Flow)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func() error {
+		_, err := f.post(t.Context(), request{header: http.Header{}, body: []byte(`{"jsonrpc":"2.0","id":1,"method":"ping"}`)})
 		return err
 	}
 }

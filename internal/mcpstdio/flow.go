@@ -7,22 +7,33 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/picketmesh/picket"
+	"github.com/picketmesh/picket/internal/outage"
 	"github.com/picketmesh/picket/jsonv"
 )
 
-var errNoMethod = errors.New("this server has only tools")
+var (
+	errNoMethod = errors.New("this server has only tools")
+	// errLapsed is in the dispatcher's words. Any other 401 may hide an operator's ending.
+	errLapsed = errors.New("the flow has expired, and no one ended it")
+)
 
-// flow is a line of flows, each opened while the one before was still good. A dispatcher does
-// not say whether an expired flow had also been ended, so one that lapses has no successor.
+// flow is a line of flows. Each is taken up only if no one had ended the one before.
 type flow struct {
-	mesh    *mesh
-	spec    picket.FlowSpec
-	current atomic.Pointer[picket.Flow]
-	over    atomic.Pointer[error]
+	mesh     *mesh
+	spec     picket.FlowSpec
+	current  atomic.Pointer[held]
+	over     atomic.Pointer[error]
+	renewing sync.Mutex
+}
+
+type held struct {
+	token    string
+	openedAt time.Time // by the wall clock, since timers stand still while a laptop sleeps
 }
 
 func openFlow(ctx context.Context, m *mesh, spec picket.FlowSpec) (*flow, error) {
@@ -32,62 +43,83 @@ func openFlow(ctx context.Context, m *mesh, spec picket.FlowSpec) (*flow, error)
 	return f, err
 }
 
-func (f *flow) open(ctx context.Context) (opened *picket.Flow, err error) {
-	err = f.mesh.try(ctx, func(door picket.Config) (again bool, err error) {
+func (f *flow) open(ctx context.Context) (*held, error) {
+	var opened *picket.Flow
+	err := f.mesh.try(ctx, func(door picket.Config) (again bool, err error) {
 		opened, err = picket.NewClient(door).Open(ctx, f.spec)
 		_, answered := errors.AsType[*picket.Error](err)
 		return !answered, err
 	})
-	if err == nil {
-		slog.Info("opened a flow", "flow_id", opened.ID)
+	if err != nil {
+		return nil, err
 	}
-	return opened, err
+	slog.Info("opened a flow", "flow_id", opened.ID)
+	return &held{opened.Token, time.Now().Round(0)}, nil
 }
 
-// keep renews the flow halfway through its life. It goes by the wall clock, since timers
-// stand still while a laptop sleeps.
+// keep renews the flow halfway through its life.
 func (f *flow) keep(ctx context.Context) {
 	ttl := time.Duration(f.spec.TTL)
-	ticks := time.Tick(max(min(ttl/8, time.Minute), time.Millisecond))
-	var before *picket.Flow
-	for openedAt := time.Now().Round(0); f.over.Load() == nil; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-		age := time.Since(openedAt)
+	var before *held
+	for outage.Pause(ctx, max(min(ttl/8, time.Minute), time.Millisecond)) && f.over.Load() == nil {
+		current := f.current.Load()
+		age := time.Since(current.openedAt)
 		if before != nil && age < ttl/4 {
 			_ = f.check(ctx, before) // an operator may know only its id; the next tick tries again
 		}
 		if age < ttl/2 {
 			continue
 		}
-		// The check comes second, so that no ending can fall between the two.
-		next, err := f.open(ctx)
-		if err = errors.Join(err, f.check(ctx, f.current.Load())); err == nil {
-			before, openedAt = f.current.Swap(next), time.Now().Round(0)
+		if err := f.renew(ctx, current); err == nil {
+			before = current
 		} else if ctx.Err() == nil {
 			slog.Warn("the flow was not renewed", "error", err)
 		}
 	}
 }
 
-func (f *flow) check(ctx context.Context, held *picket.Flow) error {
-	_, err := f.postAs(ctx, held, request{header: http.Header{}, body: []byte(`{"jsonrpc":"2.0","id":0,"method":"ping"}`)})
+// renew replaces a flow, unless that has been done.
+func (f *flow) renew(ctx context.Context, old *held) error {
+	f.renewing.Lock()
+	defer f.renewing.Unlock()
+	if f.current.Load() != old {
+		return nil
+	}
+	next, err := f.open(ctx)
+	if err != nil {
+		return err
+	}
+	// The check comes second, so that no ending can fall between the two.
+	if err := f.check(ctx, old); err != nil && !errors.Is(err, errLapsed) {
+		return err
+	}
+	f.current.Store(next)
+	return nil
+}
+
+func (f *flow) check(ctx context.Context, as *held) error {
+	_, err := f.postAs(ctx, as, request{header: http.Header{}, body: []byte(`{"jsonrpc":"2.0","id":0,"method":"ping"}`)})
 	return err
 }
 
 // post returns the dispatcher's JSON-RPC response.
 func (f *flow) post(ctx context.Context, r request) ([]byte, error) {
-	return f.postAs(ctx, f.current.Load(), r)
+	current := f.current.Load()
+	response, err := f.postAs(ctx, current, r)
+	if !errors.Is(err, errLapsed) {
+		return response, err
+	}
+	if err := f.renew(ctx, current); err != nil {
+		return nil, err
+	}
+	return f.postAs(ctx, f.current.Load(), r) // a request that got a 401 never became a call
 }
 
-func (f *flow) postAs(ctx context.Context, held *picket.Flow, r request) ([]byte, error) {
+func (f *flow) postAs(ctx context.Context, as *held, r request) ([]byte, error) {
 	if over := f.over.Load(); over != nil {
 		return nil, *over
 	}
-	r.header.Set("Authorization", "Bearer "+held.Token)
+	r.header.Set("Authorization", "Bearer "+as.token)
 	status, body, err := f.mesh.post(ctx, r)
 	if err != nil {
 		return nil, err
@@ -96,11 +128,10 @@ func (f *flow) postAs(ctx context.Context, held *picket.Flow, r request) ([]byte
 	switch problem := reply.Get("error").Text(); {
 	case !reply.Get("jsonrpc").IsZero():
 		return reply.Raw(), nil
+	case status == http.StatusUnauthorized && problem == errLapsed.Error():
+		return nil, errLapsed
 	case status == http.StatusUnauthorized:
 		err := fmt.Errorf("%s; restart the client to open a new one", problem)
-		if held != f.current.Load() && time.Now().After(held.ExpiresAt) {
-			return nil, errors.New(problem) // it was renewed while this request waited
-		}
 		f.over.CompareAndSwap(nil, &err)
 		return nil, err
 	case problem != "":

@@ -190,3 +190,27 @@ func TestAFlowIsRenewedUntilAnOperatorEndsIt(t *testing.T) {
 	kept.expect(call("read", input), ran)
 	ended.expect(call("read", input), "the flow was ended")
 }
+
+func TestAFlowThatLapsedIsReplacedUnlessItWasEnded(t *testing.T) {
+	t.Parallel()
+	const ttl = 3 * time.Second
+	config := newConfig(t)
+	config.Flow.TTL = guardrails.Duration(ttl)
+	pings := map[string]func() error{}
+	for _, config.Flow.Principal = range []string{"left alone", "ended in time", "ended late"} {
+		pings[config.Flow.Principal] = mcpstdio.Asleep(t, config)
+	}
+	host, err := picket.LoadConfig(config.Mesh.Data)
+	must(t, err)
+	must(t, picket.NewClient(host).EndPrincipal(t.Context(), "ended in time"))
+	time.Sleep(ttl)
+	must(t, picket.NewClient(host).EndPrincipal(t.Context(), "ended late"))
+	for range 2 {
+		must(t, pings["left alone"]())
+		for _, principal := range []string{"ended in time", "ended late"} {
+			if err := pings[principal](); err == nil || !strings.Contains(err.Error(), "the flow was ended") {
+				t.Errorf("%s: %v", principal, err)
+			}
+		}
+	}
+}

@@ -133,14 +133,14 @@ func (c *Console) exportRefusals(v *visit) (view, error) {
 	v.w.Header().Set("Content-Disposition", `attachment; filename="refusals.csv"`)
 	out := csv.NewWriter(v.w) // it keeps its first error for Error
 	_ = out.Write(strings.Fields("ts refusal_id job_id flow_id root_flow_id agent principal scope tool phase guard message shadow policy_version"))
-	for {
+	for out.Error() == nil {
 		for _, r := range rows {
 			_ = out.Write([]string{
 				r.Time.UTC().Format(time.RFC3339Nano), r.ID, r.JobID, r.FlowID, r.RootFlowID, inert(r.Agent), inert(r.Principal), inert(r.Scope),
 				inert(r.Tool), inert(r.Phase), inert(r.Guard), inert(r.Message), strconv.FormatBool(r.Shadow), r.PolicyVersion,
 			})
 		}
-		if next == "" || out.Error() != nil {
+		if next == "" {
 			break
 		}
 		if rows, next, err = c.selectRefusals(v.Context(), f, next, batch); err != nil {

@@ -18,6 +18,8 @@ const (
 	endedPoll = 250 * time.Millisecond
 	// No call passes on a list older than this, even on a replica that was paused or cut off.
 	endedStale = 900 * time.Millisecond
+	// Endings outlast their flows, so that a client that slept can learn whether its flow only lapsed.
+	endedMemory = 30 * 24 * time.Hour
 )
 
 var errEnded = errors.New("the flow was ended")
@@ -60,7 +62,7 @@ func (e *Enforcer) EndPrincipal(principal string, by Actor) error {
 func (e *Enforcer) end(what ending, by Actor) error {
 	now := time.Now()
 	what.At = now.UnixMicro()
-	err := e.ended.table.Update(e.cellName(what.FlowID, what.Principal), now.Add(maxTTL), func(cell *ending) { *cell = what })
+	err := e.ended.table.Update(e.cellName(what.FlowID, what.Principal), now.Add(endedMemory), func(cell *ending) { *cell = what })
 	if err != nil {
 		return err
 	}
@@ -103,7 +105,7 @@ func (d *ended) add(e ending) {
 func (d *ended) forgetExpired() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	expired := func(_ string, at int64) bool { return time.Since(time.UnixMicro(at)) > maxTTL }
+	expired := func(_ string, at int64) bool { return time.Since(time.UnixMicro(at)) > endedMemory }
 	maps.DeleteFunc(d.flows, expired)
 	maps.DeleteFunc(d.principals, expired)
 }

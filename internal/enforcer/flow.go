@@ -51,13 +51,17 @@ func (e *Enforcer) Authenticate(ctx context.Context, token string) (*Flow, error
 	if err != nil {
 		return nil, Reject(http.StatusUnauthorized, "this is not a flow token of this mesh")
 	}
-	if !time.Now().Before(flow.expiry()) {
-		return nil, Reject(http.StatusUnauthorized, "the flow has expired")
-	}
 	if err := e.ended.check(ctx, flow); errors.Is(err, errEnded) {
 		return nil, Reject(http.StatusUnauthorized, "%s", err)
 	} else if err != nil {
 		return nil, err
 	}
-	return flow, nil
+	switch {
+	case time.Now().Before(flow.expiry()):
+		return flow, nil
+	case time.Since(time.UnixMicro(flow.token.OpenedAt)) < endedMemory:
+		// On these words `picket mcp` opens another flow.
+		return nil, Reject(http.StatusUnauthorized, "the flow has expired, and no one ended it")
+	}
+	return nil, Reject(http.StatusUnauthorized, "the flow has expired")
 }

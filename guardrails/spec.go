@@ -2,6 +2,7 @@ package guardrails
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/picketmesh/picket/jsonv"
@@ -30,13 +31,32 @@ type Guard struct {
 	Func  Func
 	Quick bool // see [Step]
 	Reads Reads
+	Asks  Hold // the dispatcher fails a call whose guard asks for any other
+	// Relays is set if its refusals are in words that others wrote, which may quote a value.
+	Relays bool
 }
 
-// Reads says what a guard or an expression looks at.
+// Hold is the kind of [Effect] that the dispatcher must settle.
+type Hold uint8
+
+// The holds. Most guards ask for neither.
+const (
+	HoldCharge Hold = iota + 1
+	HoldApproval
+)
+
+// Reads says what a guard or an expression looks at. A guard is sent its seat's subject,
+// and beside that only what it names here.
 type Reads struct {
-	Input    []jsonv.Path // fields that the tool's schema must have
+	Fields   []jsonv.Path // of the input; the tool's schema must have them
+	Input    bool
 	Lookup   bool
 	Evidence bool
+}
+
+// And returns what the two read between them.
+func (r Reads) And(other Reads) Reads {
+	return Reads{slices.Concat(r.Fields, other.Fields), r.Input || other.Input, r.Lookup || other.Lookup, r.Evidence || other.Evidence}
 }
 
 // ConfigError is a fault in one setting of a guard.

@@ -129,7 +129,7 @@ func (l *loader) compileGuard(n *node, owner string, seat guardrails.Seat) *Guar
 	}
 	if custom, ok := settings.(*customSettings); ok {
 		guard.Queue, guard.Judge = schema.CustomGuardQueue(pool, entry.Name), custom.Judge
-		guard.Reads.Evidence = seat == guardrails.SeatValidation
+		guard.Reads.Evidence, guard.Relays = seat == guardrails.SeatValidation, true
 		l.checkCustom(entry, custom, n)
 	} else if guard.Config = own.JSON(); decoded {
 		l.build(guard, n)
@@ -138,11 +138,7 @@ func (l *loader) compileGuard(n *node, owner string, seat guardrails.Seat) *Guar
 		l.faults.Add(n.At("name"), "a guard's name goes into every record; keep it to one line of at most 128 bytes")
 	}
 	if guard.When != nil {
-		when := guard.When.Reads()
-		guard.Reads = guardrails.Reads{
-			Input:  slices.Concat(guard.Reads.Input, when.Input),
-			Lookup: guard.Reads.Lookup || when.Lookup, Evidence: guard.Reads.Evidence || when.Evidence,
-		}
+		guard.Reads = guard.Reads.And(guard.When.Reads())
 	}
 	l.setMeter(guard, entry, owner, n)
 	return guard.sealed()
@@ -180,6 +176,7 @@ func (l *loader) build(guard *Guard, n *node) {
 		l.guards.built[key] = result
 	}
 	guard.Quick, guard.Reads = result.value.Quick, result.value.Reads
+	guard.Asks, guard.Relays = result.value.Asks, result.value.Relays
 	l.noteSettings(result.err, n)
 }
 
@@ -268,7 +265,7 @@ func (l *loader) checkReads(guards Guards, owner string, input *shape.Schema, lo
 			continue
 		}
 		before := len(l.faults)
-		for _, path := range guard.Reads.Input {
+		for _, path := range guard.Reads.Fields {
 			l.checkField(guard.Position, "guard "+guard.Name, path, owner, input)
 		}
 		switch {

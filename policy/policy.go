@@ -111,6 +111,8 @@ type Guard struct {
 	Key        string // a hash of Definition, by which workers cache the built guard
 	Queue      schema.Queue
 	Quick      bool
+	Relays     bool
+	Asks       guardrails.Hold
 	Reads      guardrails.Reads // of the guard and its When
 	When       *expr.Expr       // nil: always
 	Scope      scope.Bindings   // the guard's own claim

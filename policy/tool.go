@@ -67,7 +67,7 @@ func fieldsRead(tool *Tool) (paths []jsonv.Path) {
 		}
 	}
 	for guard := range tool.Guards.All() {
-		paths = append(paths, guard.Reads.Input...)
+		paths = append(paths, guard.Reads.Fields...)
 	}
 	return paths
 }

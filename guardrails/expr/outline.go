@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
@@ -51,10 +52,11 @@ func (o *outline) note(path jsonv.Path) {
 func (o *outline) follow(e ast.Expr, in locals) jsonv.Path {
 	switch e.Kind() {
 	case ast.IdentKind:
-		if path, local := in[e.AsIdent()]; local || variableTypes[e.AsIdent()] == nil {
+		name := strings.TrimPrefix(e.AsIdent(), ".") // a dot reaches past a loop's variable of that name
+		if path, local := in[e.AsIdent()]; local || variableTypes[name] == nil {
 			return path
 		}
-		return jsonv.Path{{Key: e.AsIdent()}}
+		return jsonv.Path{{Key: name}}
 	case ast.SelectKind:
 		field := e.AsSelect()
 		return o.step(o.follow(field.Operand(), in), jsonv.Step{Key: field.FieldName()}, field.IsTestOnly())
@@ -76,6 +78,10 @@ func (o *outline) follow(e ast.Expr, in locals) jsonv.Path {
 		for _, entry := range e.AsMap().Entries() {
 			o.visit(entry.AsMapEntry().Key(), in)
 			o.visit(entry.AsMapEntry().Value(), in)
+		}
+	case ast.StructKind:
+		for _, field := range e.AsStruct().Fields() {
+			o.visit(field.AsStructField().Value(), in)
 		}
 	}
 	return nil
@@ -124,13 +130,14 @@ func (o *outline) step(from jsonv.Path, step jsonv.Step, isTest bool) jsonv.Path
 
 func (o *outline) reads() (reads guardrails.Reads) {
 	for _, path := range o.read {
+		reads.Input = reads.Input || path[0].Key == "input"
 		reads.Lookup = reads.Lookup || path[0].Key == "lookup"
 		reads.Evidence = reads.Evidence || path[0].Key == "evidence"
 		optional := slices.ContainsFunc(o.tested, func(tested jsonv.Path) bool {
 			return len(tested) <= len(path) && slices.Equal(tested, path[:len(tested)])
 		})
 		if path[0].Key == "input" && len(path) > 1 && !optional {
-			reads.Input = append(reads.Input, path[1:])
+			reads.Fields = append(reads.Fields, path[1:])
 		}
 	}
 	return reads

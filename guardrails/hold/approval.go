@@ -27,7 +27,7 @@ func (c *approval) Build(guardrails.Seat) (guardrails.Guard, error) {
 	if len(c.Approvers) == 0 || slices.Contains(c.Approvers, "") {
 		return guardrails.Guard{}, guardrails.Misconfigured("approvers", "list at least one operator's name, or principal")
 	}
-	return guardrails.Guard{Quick: true, Func: func(context.Context, *guardrails.Snapshot, *guardrails.Target) (guardrails.Effect, error) {
+	return guardrails.Guard{Quick: true, Asks: guardrails.HoldApproval, Func: func(context.Context, *guardrails.Snapshot, *guardrails.Target) (guardrails.Effect, error) {
 		return guardrails.Effect{Approval: &guardrails.Approval{Approvers: c.Approvers, Expires: time.Duration(c.Expires)}}, nil
 	}}, nil
 }

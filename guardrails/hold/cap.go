@@ -56,9 +56,7 @@ func (c *capConfig) Build(guardrails.Seat) (guardrails.Guard, error) {
 		Window:  time.Duration(c.Window),
 		Message: cmp.Or(c.Message, fmt.Sprintf("This call would pass the cap on %s for the current period.", counted(sum, "calls"))),
 	}}
-	reads := sum.Reads()
-	reads.Input, reads.Lookup = append(reads.Input, per.Reads().Input...), reads.Lookup || per.Reads().Lookup
-	return guardrails.Guard{Func: meter.charge, Quick: sum.Quick() && per.Quick(), Reads: reads}, nil
+	return guardrails.Guard{Func: meter.charge, Quick: sum.Quick() && per.Quick(), Reads: sum.Reads().And(per.Reads()), Asks: guardrails.HoldCharge}, nil
 }
 
 func counted(e *expr.Expr, otherwise string) string {

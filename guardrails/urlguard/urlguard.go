@@ -42,7 +42,7 @@ func (c *config) Build(guardrails.Seat) (guardrails.Guard, error) {
 		return guardrails.Guard{}, err
 	}
 	guard := guard{c.Field, rule, c.resolver}
-	return guardrails.Guard{Func: guard.judge, Reads: guardrails.Reads{Input: []jsonv.Path{c.Field}}}, nil
+	return guardrails.Guard{Func: guard.judge, Reads: guardrails.Reads{Input: true, Fields: []jsonv.Path{c.Field}}}, nil
 }
 
 type guard struct {

@@ -58,7 +58,8 @@ func (c *config) Build(seat guardrails.Seat) (guardrails.Guard, error) {
 		}
 	}
 	hook := hook{seat, sync.OnceValues(c.expand)}
-	return guardrails.Guard{Func: hook.ask, Reads: guardrails.Reads{Evidence: seat == guardrails.SeatValidation}}, errors.Join(faults...)
+	reads := guardrails.Reads{Input: seat == guardrails.SeatOutput, Evidence: seat == guardrails.SeatValidation}
+	return guardrails.Guard{Func: hook.ask, Reads: reads, Relays: true}, errors.Join(faults...)
 }
 
 func isHTTP(address string) bool {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/picketmesh/picket/guardrails"
 	"github.com/picketmesh/picket/policy"
 	"github.com/picketmesh/picket/schema"
 )
@@ -35,9 +36,9 @@ func (j *job) settle(ctx context.Context, guard *policy.Guard, asked *schema.Hol
 	switch {
 	case asked == nil:
 		return nil
-	case guard.Use == "approval":
+	case guard.Asks == guardrails.HoldApproval:
 		return j.useApproval(guard, asked)
-	case guard.Use == "cap":
+	case guard.Asks == guardrails.HoldCharge:
 		return j.charge(ctx, guard, asked)
 	}
 	return failed(errors.New("a guard that is no cap and no approval asked for one"))

@@ -161,7 +161,7 @@ func (j *job) guardJob(trip []*policy.Guard) *schema.GuardJob {
 // seesInput is false of guards that judge a result in itself, which spares sending its input again.
 func seesInput(guard *policy.Guard) bool {
 	if guard.Seat == guardrails.SeatOutput {
-		return guard.Use == "rule" || guard.Use == "webhook"
+		return guard.Reads.Input
 	}
 	return guard.Seat != guardrails.SeatAdmission
 }
@@ -230,7 +230,7 @@ func (j *job) stopFor(ctx context.Context, guard *policy.Guard, verdict schema.V
 		if s.message == "" {
 			s.message = fmt.Sprintf("The guard %s refused this.", guard.Name)
 		}
-		if guard.Use == "custom" || guard.Use == "webhook" {
+		if guard.Relays {
 			// Picket cannot vouch for words that others wrote.
 			if s.detail == "" && guard.Seat != guardrails.SeatOutput {
 				s.detail = s.message

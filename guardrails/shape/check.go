@@ -2,7 +2,6 @@ package shape
 
 import (
 	"bytes"
-	"errors"
 	"math/big"
 	"slices"
 
@@ -31,9 +30,10 @@ func (s *Schema) Check(v jsonv.Value) *guardrails.Refusal {
 // walk checks one value. It stops once it has as many problems as a refusal tells.
 type walk struct {
 	problems []problem
-	trials   int // how many anyOf and oneOf branches it is inside; these keep no problems
-	parts    int // how many $ref and allOf parts it has entered
+	trials   int // how many branches and conditions it is inside; these keep no problems
+	parts    int // how many times it has entered fitsPart
 	known    map[pair]bool
+	decoded  map[jsonv.Value]any
 }
 
 type pair struct {
@@ -52,8 +52,8 @@ func (w *walk) fail(rule jsonschema.ErrorKind) bool {
 }
 
 func (w *walk) fits(n *node, v jsonv.Value) bool {
-	if n.opaque {
-		return w.fitsRest(n, v)
+	if n.never {
+		return w.fail(&kind.FalseSchema{})
 	}
 	if !n.takes(v) {
 		return w.fail(&kind.Type{Got: v.Kind().String(), Want: n.schema.Types.ToStrings()})
@@ -78,7 +78,29 @@ func (w *walk) fits(n *node, v jsonv.Value) bool {
 	}
 	return (n.anyOf == nil || w.fitsSome(n.anyOf, v, false)) &&
 		(n.oneOf == nil || w.fitsSome(n.oneOf, v, true)) &&
-		(n.rest == nil || w.fitsRest(n, v))
+		w.fitsConditions(n, v) &&
+		(n.leftFields == nil || w.fitsLeftFields(n, v)) &&
+		(n.leftItems == nil || w.fitsLeftItems(n, v)) &&
+		(n.rest == nil || n.bounds.clear(v) || w.fitsRest(n, v))
+}
+
+func (w *walk) fitsConditions(n *node, v jsonv.Value) bool {
+	if n.not != nil && w.try(n.not, v) {
+		return w.fail(&kind.Not{})
+	}
+	for _, d := range n.dependents {
+		if !v.Get(d.field).IsZero() && !w.fitsPart(d.node, v) {
+			return false
+		}
+	}
+	if n.condition == nil {
+		return true
+	}
+	next := n.otherwise
+	if w.try(n.condition, v) {
+		next = n.then
+	}
+	return next == nil || w.fitsPart(next, v)
 }
 
 func (n *node) takes(v jsonv.Value) bool {
@@ -134,15 +156,37 @@ func (w *walk) fitsArray(n *node, v jsonv.Value) bool {
 	}
 	ok, index := true, 0
 	for element := range v.Elements() {
-		if n.items == nil || !ok && w.done() {
+		item := n.items
+		if index < len(n.prefix) {
+			item = n.prefix[index]
+		}
+		if item == nil || !ok && w.done() {
 			break
 		}
-		if before := len(w.problems); !w.fits(n.items, element) {
+		if before := len(w.problems); !w.fits(item, element) {
 			ok = w.under(before, step{index: index})
 		}
 		index++
 	}
-	return ok
+	return ok && (n.contains == nil || w.fitsContains(n, v))
+}
+
+func (w *walk) fitsContains(n *node, v jsonv.Value) bool {
+	var matched []int
+	for index, element := range slices.Collect(v.Elements()) {
+		if w.try(n.contains, element) {
+			matched = append(matched, index)
+		}
+	}
+	switch least, most := n.schema.MinContains, n.schema.MaxContains; {
+	case least == nil && len(matched) == 0:
+		return w.fail(&kind.Contains{})
+	case least != nil && len(matched) < *least:
+		return w.fail(&kind.MinContains{Got: matched, Want: *least})
+	case most != nil && len(matched) > *most:
+		return w.fail(&kind.MaxContains{Got: matched, Want: *most})
+	}
+	return true
 }
 
 // under places the problems found since before below one more step, and returns false.
@@ -178,7 +222,7 @@ func (w *walk) fitsSome(branches []*node, v jsonv.Value, onlyOne bool) bool {
 
 func (w *walk) try(n *node, v jsonv.Value) bool {
 	w.trials++
-	fits := w.fits(n, v)
+	fits := w.fitsPart(n, v)
 	w.trials--
 	return fits
 }
@@ -200,26 +244,4 @@ func (w *walk) fitsPart(n *node, v jsonv.Value) bool {
 		w.known[pair{n, v}] = fits
 	}
 	return fits
-}
-
-func (w *walk) fitsRest(n *node, v jsonv.Value) bool {
-	err := n.rest.Validate(v.Any())
-	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		w.collect(invalid, v)
-	}
-	return err == nil
-}
-
-func (w *walk) collect(invalid *jsonschema.ValidationError, v jsonv.Value) {
-	if w.done() {
-		return
-	}
-	switch invalid.ErrorKind.(type) {
-	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
-		for _, cause := range invalid.Causes {
-			w.collect(cause, v)
-		}
-	default:
-		w.problems = append(w.problems, problem{at: locate(v, invalid.InstanceLocation), rule: invalid.ErrorKind})
-	}
 }

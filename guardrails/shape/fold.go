@@ -2,7 +2,9 @@ package shape
 
 import (
 	"bytes"
+	"hash/maphash"
 	"slices"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/cases"
@@ -15,9 +17,10 @@ import (
 
 var folder = cases.Fold()
 
-// fold returns the form that all spellings of a key share. Going through upper case adds
-// the dotted and dotless i, which Unicode folding keeps apart and some runtimes do not.
-func fold(key []byte) []byte {
+// fold returns the form that all spellings of a key share, in room if it must be written.
+// Going through upper case adds the dotted and dotless i, which Unicode folding keeps apart
+// and some runtimes do not.
+func fold(room, key []byte) []byte {
 	upper := false
 	for _, c := range key {
 		if c >= utf8.RuneSelf {
@@ -25,10 +28,13 @@ func fold(key []byte) []byte {
 		}
 		upper = upper || 'A' <= c && c <= 'Z'
 	}
-	if upper {
-		return bytes.ToLower(key)
+	if !upper {
+		return key
 	}
-	return key
+	for _, c := range key {
+		room = append(room, byte(unicode.ToLower(rune(c))))
+	}
+	return room
 }
 
 // chain returns a node that declares one path and nothing else.
@@ -40,7 +46,7 @@ func chain(path jsonv.Path) *node {
 		n.items = chain(path[1:])
 	default:
 		key := path[0].Key
-		n.fields, n.folded = map[string]*node{key: chain(path[1:])}, map[string]string{string(fold([]byte(key))): key}
+		n.fields, n.folded = map[string]*node{key: chain(path[1:])}, map[string]string{string(fold(nil, []byte(key))): key}
 	}
 	return n
 }
@@ -62,10 +68,11 @@ func findClash(nodes []*node, v jsonv.Value) *problem {
 		}
 		return nil
 	}
+	var spelling [longestKey]byte
 	mixed := false
 	for key, member := range v.Members() {
 		name := key.TextBytes()
-		folded := fold(name)
+		folded := fold(spelling[:0], name)
 		mixed = mixed || !bytes.Equal(name, folded)
 		if field := misspelled(nodes, name, folded); field != "" {
 			return &problem{clash: &clash{key: string(name), field: field}}
@@ -77,7 +84,7 @@ func findClash(nodes []*node, v jsonv.Value) *problem {
 			}
 		}
 	}
-	if mixed {
+	if mixed && mayHaveTwins(v) {
 		return findTwins(v)
 	}
 	return nil
@@ -97,10 +104,23 @@ func misspelled(nodes []*node, key, folded []byte) (field string) {
 	return field
 }
 
+var seed = maphash.MakeSeed()
+
+// mayHaveTwins spares most objects with keys in camel case a set of them.
+func mayHaveTwins(object jsonv.Value) bool {
+	var spelling [longestKey]byte
+	hashes := make([]uint64, 0, 32)
+	for key := range object.Members() {
+		hashes = append(hashes, maphash.Bytes(seed, fold(spelling[:0], key.TextBytes())))
+	}
+	slices.Sort(hashes)
+	return len(slices.Compact(hashes)) < len(hashes)
+}
+
 func findTwins(object jsonv.Value) *problem {
 	seen := make(map[string]bool, object.Len())
 	for key := range object.Members() {
-		folded := string(fold(key.TextBytes()))
+		folded := string(fold(nil, key.TextBytes()))
 		if seen[folded] {
 			return &problem{clash: &clash{key: key.Text()}}
 		}

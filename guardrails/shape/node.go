@@ -1,10 +1,10 @@
 package shape
 
 import (
-	"net/url"
+	"cmp"
+	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -13,26 +13,40 @@ import (
 )
 
 // node is one subschema, split so that a value's structure is checked on its own bytes.
-// The library needs values decoded, so it is given only what is left, in rest.
+// The library needs values decoded, and takes exponential time on some recursive schemas,
+// so it is given only the keywords that apply no other schema to a part of the value.
 type node struct {
 	schema *jsonschema.Schema
-	rest   *jsonschema.Schema // the keywords that the walk leaves; nil if there are none
-	opaque bool               // the walk leaves all of them
+	rest   *jsonschema.Schema // those keywords; nil if there are none
+	bounds *bounds            // nil unless they are all that rest has
 
+	never    bool    // the schema is false
 	kinds    kindSet // zero: any
 	integral bool    // a number must be an integer
 	texts    map[string]bool
-	fields   map[string]*node
-	folded   map[string]string // a field's name, by its folded form
-	patterns map[jsonschema.Regexp]*node
-	others   *node // additionalProperties
-	closed   bool  // additionalProperties: false
-	items    *node
-	tuple    []*node // other schemas for elements
 
-	all, anyOf, oneOf []*node // all is allOf and $ref
-	conditional       []*node
-	peers             []*node // every node that may apply to the same value, this one included
+	fields     map[string]*node
+	folded     map[string]string // a field's name, by its folded form
+	patterns   map[jsonschema.Regexp]*node
+	others     *node // additionalProperties
+	closed     bool  // additionalProperties: false
+	dependents []dependent
+
+	prefix   []*node
+	items    *node // those after the prefix
+	contains *node
+
+	all, anyOf, oneOf               []*node // all is allOf and $ref
+	not, condition, then, otherwise *node
+	leftFields, leftItems           *node // unevaluatedProperties and unevaluatedItems
+
+	peers []*node // every node that may apply to the same value, this one included
+}
+
+// dependent applies to an object that has the field.
+type dependent struct {
+	field string
+	node  *node
 }
 
 type kindSet uint8
@@ -42,26 +56,38 @@ func (s kindSet) has(kind jsonv.Kind) bool { return s&(1<<kind) != 0 }
 type graph struct {
 	nodes    map[*jsonschema.Schema]*node
 	declared map[string]bool
-	dynamic  bool
 }
 
 func (g *graph) add(s *jsonschema.Schema) *node {
 	if s == nil || g.nodes[s] != nil {
 		return g.nodes[s]
 	}
-	n := &node{schema: s}
+	n := new(node)
 	g.nodes[s] = n
+	if s.Ref != nil && s.DraftVersion < 2019 {
+		s = &jsonschema.Schema{Location: s.Location, Ref: s.Ref, Const: s.Const} // all that the library heeds there
+	}
+	n.schema = s
+	g.addMembers(n, s)
+	g.addElements(n, s)
+	n.all, n.anyOf, n.oneOf = append(g.each(s.Ref), g.each(s.AllOf...)...), g.each(s.AnyOf...), g.each(s.OneOf...)
+	n.not, n.condition, n.then, n.otherwise = g.add(s.Not), g.add(s.If), g.add(s.Then), g.add(s.Else)
+	n.split()
+	return n
+}
+
+func (g *graph) addMembers(n *node, s *jsonschema.Schema) {
 	if len(s.Properties) > 0 {
 		n.fields, n.folded = make(map[string]*node, len(s.Properties)), make(map[string]string, len(s.Properties))
 	}
 	for name, field := range s.Properties {
-		n.fields[name], n.folded[string(fold([]byte(name)))], g.declared[name] = g.add(field), name, true
+		n.fields[name], n.folded[string(fold(nil, []byte(name)))], g.declared[name] = g.add(field), name, true
 	}
 	for _, name := range s.Required {
 		if g.declared[name] = true; n.folded == nil {
 			n.folded = map[string]string{}
 		}
-		n.folded[string(fold([]byte(name)))] = name
+		n.folded[string(fold(nil, []byte(name)))] = name
 	}
 	if len(s.PatternProperties) > 0 {
 		n.patterns = map[jsonschema.Regexp]*node{}
@@ -70,33 +96,28 @@ func (g *graph) add(s *jsonschema.Schema) *node {
 		n.patterns[pattern] = g.add(member)
 	}
 	others, _ := s.AdditionalProperties.(*jsonschema.Schema)
+	n.others, n.closed, n.leftFields = g.add(others), s.AdditionalProperties == false, g.add(s.UnevaluatedProperties)
+	for field, schema := range s.DependentSchemas {
+		n.dependents = append(n.dependents, dependent{field, g.add(schema)})
+	}
+	for field, dependency := range s.Dependencies {
+		if schema, ok := dependency.(*jsonschema.Schema); ok {
+			n.dependents = append(n.dependents, dependent{field, g.add(schema)})
+		}
+	}
+	slices.SortStableFunc(n.dependents, func(a, b dependent) int { return strings.Compare(a.field, b.field) })
+}
+
+func (g *graph) addElements(n *node, s *jsonschema.Schema) {
+	// Older drafts spell prefixItems and items as items and additionalItems.
+	prefix, _ := s.Items.([]*jsonschema.Schema)
 	items, _ := s.Items.(*jsonschema.Schema)
-	tuple, _ := s.Items.([]*jsonschema.Schema)
 	more, _ := s.AdditionalItems.(*jsonschema.Schema)
-	if others == nil {
-		others = s.UnevaluatedProperties
+	if allowed, ok := s.AdditionalItems.(bool); ok {
+		more = &jsonschema.Schema{Bool: &allowed}
 	}
-	if items == nil {
-		items = s.Items2020
-	}
-	n.others, n.closed, n.items = g.add(others), s.AdditionalProperties == false, g.add(items)
-	n.tuple = slices.Concat(g.each(tuple...), g.each(s.PrefixItems...), g.each(more, s.Contains, s.UnevaluatedItems))
-	n.all, n.anyOf, n.oneOf = append(g.each(s.Ref), g.each(s.AllOf...)...), g.each(s.AnyOf...), g.each(s.OneOf...)
-	n.conditional = g.each(s.If, s.Then, s.Else, s.Not, s.RecursiveRef)
-	for _, dependent := range s.DependentSchemas {
-		n.conditional = append(n.conditional, g.add(dependent))
-	}
-	for _, dependency := range s.Dependencies {
-		dependent, _ := dependency.(*jsonschema.Schema)
-		n.conditional = append(n.conditional, g.each(dependent)...)
-	}
-	if s.DynamicRef != nil {
-		n.conditional = append(n.conditional, g.add(s.DynamicRef.Ref))
-	}
-	g.dynamic = g.dynamic || s.DynamicRef != nil || s.RecursiveRef != nil
-	n.opaque = s.UnevaluatedProperties != nil || s.UnevaluatedItems != nil || len(tuple)+len(s.PrefixItems) > 0 ||
-		s.Ref != nil && s.DraftVersion < 2019 && (s.Const != nil || s.If != nil || s.Contains != nil || s.PropertyNames != nil)
-	return n
+	n.prefix, n.items = g.each(slices.Concat(prefix, s.PrefixItems)...), g.add(cmp.Or(items, more, s.Items2020))
+	n.contains, n.leftItems = g.add(s.Contains), g.add(s.UnevaluatedItems)
 }
 
 func (g *graph) each(schemas ...*jsonschema.Schema) (nodes []*node) {
@@ -110,12 +131,15 @@ func (g *graph) each(schemas ...*jsonschema.Schema) (nodes []*node) {
 
 func (g *graph) finish() error {
 	for _, n := range g.nodes {
-		n.opaque = n.opaque || g.dynamic // a dynamic reference depends on the whole way to it
-		n.split()
+		// What these mean depends on the whole way to them, so the walk could remember no answer.
+		if n.schema.DynamicRef != nil || n.schema.RecursiveRef != nil {
+			return &Error{Problem: "it uses $dynamicRef or $recursiveRef, as a draft's own metaschema does, and those cannot be checked in bounded time; write a plain $ref into $defs"}
+		}
+	}
+	for _, n := range g.nodes {
 		n.peers = []*node{n}
 		for i := 0; i < len(n.peers); i++ {
-			peer := n.peers[i]
-			next := slices.Concat(peer.all, peer.anyOf, peer.oneOf, peer.conditional)
+			next := n.peers[i].inPlace()
 			if slices.Contains(next, n) {
 				return &Error{Problem: "a $ref leads back to itself without entering a field or an element; remove it"}
 			}
@@ -125,9 +149,19 @@ func (g *graph) finish() error {
 	return nil
 }
 
+// inPlace returns the nodes that this one may apply to the same value.
+func (n *node) inPlace() []*node {
+	nodes := slices.Concat(n.all, n.anyOf, n.oneOf, []*node{n.condition, n.then, n.otherwise, n.not})
+	for _, d := range n.dependents {
+		nodes = append(nodes, d.node)
+	}
+	return slices.DeleteFunc(nodes, func(n *node) bool { return n == nil })
+}
+
 // split takes the keywords that the walk checks. Whatever it does not know stays in rest.
 func (n *node) split() {
 	rest := *n.schema
+	n.never = rest.Bool != nil && !*rest.Bool
 	if rest.Types != nil {
 		names := rest.Types.ToStrings()
 		n.integral = slices.Contains(names, "integer") && !slices.Contains(names, "number")
@@ -137,10 +171,6 @@ func (n *node) split() {
 			}
 		}
 	}
-	if n.opaque {
-		n.rest = n.schema
-		return
-	}
 	if rest.Enum != nil && !slices.ContainsFunc(rest.Enum.Values, func(v any) bool { _, text := v.(string); return !text }) {
 		n.texts = map[string]bool{}
 		for _, value := range rest.Enum.Values {
@@ -148,17 +178,22 @@ func (n *node) split() {
 		}
 		rest.Enum = nil
 	}
-	rest.Types, rest.Required, rest.Properties, rest.PatternProperties, rest.AdditionalProperties = nil, nil, nil, nil, nil
-	rest.Items, rest.Items2020, rest.AdditionalItems, rest.MinItems, rest.MaxItems = nil, nil, nil, nil, nil
-	rest.Ref, rest.AllOf, rest.AnyOf, rest.OneOf = nil, nil, nil, nil
-	keywords := reflect.ValueOf(&rest).Elem()
-	for _, i := range assertions {
-		if !keywords.Field(i).IsZero() {
-			left := rest
-			n.rest = &left
-			return
-		}
+	rest.Dependencies = maps.Clone(rest.Dependencies)
+	maps.DeleteFunc(rest.Dependencies, func(_ string, dependency any) bool { _, names := dependency.([]string); return !names })
+	rest.Bool, rest.Types, rest.Required, rest.Properties, rest.PatternProperties, rest.AdditionalProperties = nil, nil, nil, nil, nil, nil
+	rest.Items, rest.Items2020, rest.AdditionalItems, rest.PrefixItems, rest.MinItems, rest.MaxItems = nil, nil, nil, nil, nil, nil
+	rest.Contains, rest.MinContains, rest.MaxContains, rest.UnevaluatedProperties, rest.UnevaluatedItems = nil, nil, nil, nil, nil
+	rest.Ref, rest.AllOf, rest.AnyOf, rest.OneOf, rest.DependentSchemas = nil, nil, nil, nil, nil
+	rest.Not, rest.If, rest.Then, rest.Else = nil, nil, nil, nil
+	if asserts(rest) {
+		n.rest, n.bounds = new(rest), boundsOf(rest)
 	}
+}
+
+// asserts reports whether a schema can refuse a value.
+func asserts(s jsonschema.Schema) bool {
+	keywords := reflect.ValueOf(&s).Elem()
+	return slices.ContainsFunc(assertions, func(i int) bool { return !keywords.Field(i).IsZero() })
 }
 
 // assertions are the fields of the library's schema that can refuse a value.
@@ -171,80 +206,3 @@ var assertions = func() (indexes []int) {
 	}
 	return indexes
 }()
-
-// describes reports whether the node says anything of a member with this key.
-func (n *node) describes(key string) bool {
-	for pattern := range n.patterns {
-		if pattern.MatchString(key) {
-			return true
-		}
-	}
-	return n.fields[key] != nil
-}
-
-// membersOf appends the nodes that may apply to a member of an object that nodes apply to.
-func membersOf(dst, nodes []*node, key []byte) []*node {
-	for _, n := range nodes {
-		field := n.fields[string(key)]
-		if field == nil {
-			field = n.others
-		}
-		if field != nil {
-			dst = union(dst, field.peers)
-		}
-		for pattern, member := range n.patterns {
-			if pattern.MatchString(string(key)) {
-				dst = union(dst, member.peers)
-			}
-		}
-	}
-	return dst
-}
-
-// elementsOf is membersOf for the elements of an array.
-func elementsOf(dst, nodes []*node) []*node {
-	for _, n := range nodes {
-		if n.items != nil {
-			dst = union(dst, n.items.peers)
-		}
-		for _, element := range n.tuple {
-			dst = union(dst, element.peers)
-		}
-	}
-	return dst
-}
-
-func union(set, more []*node) []*node {
-	for _, n := range more {
-		if !slices.Contains(set, n) {
-			set = append(set, n)
-		}
-	}
-	return set
-}
-
-var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
-
-// within returns the node's own part of the schema's source.
-func (n *node) within(source jsonv.Value) jsonv.Value {
-	pointer, ok := strings.CutPrefix(n.schema.Location, location+"#")
-	if !ok {
-		return jsonv.Value{}
-	}
-	for _, token := range strings.Split(pointer, "/")[1:] {
-		token, _ = url.PathUnescape(token) // the library escaped it
-		source = child(source, unescapePointer.Replace(token))
-	}
-	return source
-}
-
-// child returns a member by its key, or an element by its index.
-func child(v jsonv.Value, token string) jsonv.Value {
-	index, _ := strconv.Atoi(token)
-	for element := range v.Elements() {
-		if index--; index < 0 {
-			return element
-		}
-	}
-	return v.Get(token)
-}

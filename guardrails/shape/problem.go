@@ -2,7 +2,6 @@ package shape
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/picketmesh/picket/guardrails"
 	"github.com/picketmesh/picket/internal/clip"
-	"github.com/picketmesh/picket/jsonv"
 )
 
 // Bounds on a refusal's text.
@@ -39,18 +37,6 @@ type clash struct {
 type step struct {
 	key   string
 	index int // negative for a key
-}
-
-// locate tells the library's keys from its indexes, which it spells alike.
-func locate(v jsonv.Value, tokens []string) (at []step) {
-	for _, token := range tokens {
-		next := step{key: token, index: -1}
-		if v.Kind() == jsonv.Array {
-			next.index, _ = strconv.Atoi(token)
-		}
-		at, v = append(at, next), child(v, token)
-	}
-	return at
 }
 
 func (s *Schema) refusal(problems []problem) *guardrails.Refusal {

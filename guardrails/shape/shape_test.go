@@ -91,15 +91,52 @@ func TestRecursiveBranchesDoNotExplode(t *testing.T) {
 	}
 }
 
+// Each of these reaches the next level by two ways, so a check that forgets would never end.
+func TestNoKeywordMakesRecursionExplode(t *testing.T) {
+	const field, element = `{"properties":{"a":{"$ref":"#"}}}`, `{"items":{"$ref":"#"}}`
+	for _, keywords := range []string{
+		`"if":F,"then":F,"else":F`,
+		`"not":{"not":F},"allOf":[{"not":{"not":F}}]`,
+		`"anyOf":[F,F],"unevaluatedProperties":false`,
+		`"dependentSchemas":{"a":{"allOf":[F,F]}}`,
+		`"dependencies":{"a":{"allOf":[F,F]}}`,
+		`"anyOf":[E,E],"unevaluatedItems":false`,
+		`"contains":{"$ref":"#"},"unevaluatedItems":{"$ref":"#"},"maxContains":1`,
+		`"prefixItems":[{"$ref":"#"}],"allOf":[E]`,
+	} {
+		schema := compile(t, `{"type":["object","array","string"],`+strings.NewReplacer("F", field, "E", element).Replace(keywords)+`}`)
+		opening, closing := `{"a":`, `}`
+		if !strings.Contains(keywords, "F") {
+			opening, closing = `[`, `]`
+		}
+		for leaf, fits := range map[string]bool{`"x"`: true, `1`: false} {
+			deep := strings.Repeat(opening, jsonv.MaxDepth) + leaf + strings.Repeat(closing, jsonv.MaxDepth)
+			if refusal := schema.Check(jsonv.MustParse(deep)); (refusal == nil) != fits {
+				t.Errorf("%s, leaf %s: %v", keywords, leaf, refusal)
+			}
+		}
+	}
+}
+
+func TestADeepValueIsDecodedOnce(t *testing.T) {
+	const width = 1000
+	schema := compile(t, `{"items":{"$ref":"#"},"maxProperties":1}`)
+	deep := jsonv.MustParse(strings.Repeat("[", 100) + `{"a":[` + strings.Repeat("[1],", width) + "1]}" + strings.Repeat("]", 100))
+	if allocations := testing.AllocsPerRun(1, func() { _ = schema.Check(deep) }); allocations > 10*width {
+		t.Errorf("%v allocations", allocations)
+	}
+}
+
 func TestCompileErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"$ref":"file:///no/such.json"}`:                 "nothing outside a schema is loaded",
-		`{"$ref":"other.json"}`:                           "it refers to other.json",
-		`{"$schema":"https://example.invalid/meta"}`:      "nothing outside a schema is loaded",
-		`{"properties":{"a":{"type":"strng"}}}`:           "at properties.a.type: value must be one of",
-		`{"allOf":[{"$ref":"#"}]}`:                        "leads back to itself",
-		`{"$ref":"#/$defs/gone"}`:                         "#/$defs/gone",
-		`{"properties":{"a":{"pattern":"(?=lookahead"}}}`: "at properties.a.pattern",
+		`{"$ref":"file:///no/such.json"}`:                     "nothing outside a schema is loaded",
+		`{"$ref":"other.json"}`:                               "it refers to other.json",
+		`{"$schema":"https://example.invalid/meta"}`:          "nothing outside a schema is loaded",
+		`{"properties":{"a":{"type":"strng"}}}`:               "at properties.a.type: value must be one of",
+		`{"allOf":[{"$ref":"#"}]}`:                            "leads back to itself",
+		`{"$dynamicAnchor":"a","items":{"$dynamicRef":"#a"}}`: "write a plain $ref",
+		`{"$ref":"#/$defs/gone"}`:                             "#/$defs/gone",
+		`{"properties":{"a":{"pattern":"(?=lookahead"}}}`:     "at properties.a.pattern",
 	} {
 		if _, err := shape.Compile(jsonv.MustParse(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
@@ -113,8 +150,8 @@ func TestFields(t *testing.T) {
 		"$": true, "id": true, "shop": true, "lines[].sku": true, "tags.any.thing": true, "to.zip": true,
 		"ID": false, "lines[].skew": false, "to.city": false,
 	} {
-		if schema.Has(path(text)) != want {
-			t.Errorf("Has(%s) is not %t", text, want)
+		if _, _, lacks := schema.Lacks(path(text)); lacks == want {
+			t.Errorf("Lacks(%s) is %t", text, lacks)
 		}
 	}
 	if !schema.IsInteger("shop") || schema.IsInteger("id") || schema.IsInteger("absent") {
@@ -170,15 +207,17 @@ func anySchema(t *rapid.T, depth int) string {
 		`"type":"object"`, `"type":["integer","null"]`, `"type":["string","array"]`, `"type":"number"`, `"enum":["a","b"]`, `"enum":[1,"a",[]]`,
 		`"const":1`, `"minimum":1`, `"minLength":1`, `"required":["a"]`, `"minItems":1`, `"maxItems":1`, `"uniqueItems":true`,
 		`"maxProperties":1`, `"additionalProperties":false`, `"unevaluatedProperties":false`, `"$ref":"#/definitions/d"`,
-		`"dependentRequired":{"a":["b"]}`, `"additionalItems":false`, `"unevaluatedItems":false`,
+		`"dependentRequired":{"a":["b"]}`, `"additionalItems":false`, `"unevaluatedItems":false`, `"maxLength":0`, `"pattern":"a"`,
+		`"maximum":1`, `"exclusiveMaximum":1.5`, `"exclusiveMinimum":0`, `"multipleOf":1`, `"minContains":0`, `"maxContains":1`, `"additionalProperties":true`,
 	}
 	if depth > 0 {
 		keywords = append(keywords, `"properties":{"a":@,"b":@}`, `"properties":{"a":{"$ref":"#"}}`, `"patternProperties":{"^[ac]":@}`,
 			`"additionalProperties":@`, `"items":@`, `"prefixItems":[@]`, `"contains":@`, `"allOf":[@,@]`, `"anyOf":[@,@]`, `"oneOf":[@,@]`,
-			`"not":@`, `"if":@`, `"then":@`, `"else":@`, `"propertyNames":@`, `"items":false`)
+			`"not":@`, `"if":@`, `"then":@`, `"else":@`, `"propertyNames":@`, `"items":false`,
+			`"unevaluatedProperties":@`, `"unevaluatedItems":@`, `"dependentSchemas":{"a":@}`, `"dependencies":{"a":@,"b":["a"]}`, `"additionalItems":@`)
 	}
 	name := func(keyword string) string { return strings.Split(keyword, ":")[0] }
-	text := "{" + strings.Join(rapid.SliceOfNDistinct(rapid.SampledFrom(keywords), 0, 3, name).Draw(t, "keywords"), ",") + "}"
+	text := "{" + strings.Join(rapid.SliceOfNDistinct(rapid.SampledFrom(keywords), 0, 5, name).Draw(t, "keywords"), ",") + "}"
 	for strings.Contains(text, "@") {
 		text = strings.Replace(text, "@", anySchema(t, depth-1), 1)
 	}
@@ -203,6 +242,11 @@ func TestAgreesWithTheLibrary(t *testing.T) {
 		source, _ := jsonv.MustParse(anySchema(t, 3)).With("definitions", jsonv.MustParse(`{"d":{"type":["object","string"],"properties":{"b":{"type":"integer"}}}}`))
 		draft := rapid.SampledFrom([]string{"https://json-schema.org/draft/2020-12/schema", "https://json-schema.org/draft/2019-09/schema", "http://json-schema.org/draft-07/schema#"})
 		source, _ = source.With("$schema", jsonv.Text(draft.Draw(t, "draft")))
+		if !strings.Contains(source.String(), "2020-12") { // where a list of items is the prefix
+			if older, err := jsonv.Parse([]byte(strings.ReplaceAll(source.String(), `"prefixItems"`, `"items"`))); err == nil {
+				source = older
+			}
+		}
 		compiler := jsonschema.NewCompiler()
 		if err := compiler.AddResource("mem:///s", source.Any()); err != nil {
 			t.Fatal(err)
@@ -232,6 +276,7 @@ func BenchmarkCheck(b *testing.B) {
 	for _, c := range []struct{ name, schema, value string }{
 		{"four_fields", plain, item},
 		{"with_bounds", "{" + fmt.Sprintf(fields, `,"minimum":0,"maximum":500`) + "}", item},
+		{"camel_case", strings.ReplaceAll(plain, "_id", "Id"), strings.ReplaceAll(item, "_id", "Id")},
 		{"4MiB_of_objects", `{"items":` + plain + `}`, "[" + strings.Repeat(item+",", 4<<20/len(item)) + item + "]"},
 		{"4MiB_of_keys", `{}`, "{" + keys.String() + `"z":1}`},
 	} {

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -37,10 +38,15 @@ func numberFunctions() []cel.EnvOption {
 
 // parseNumber reads a JSON number.
 func parseNumber(digits []byte) ref.Val {
-	if !slices.ContainsFunc(digits, func(c byte) bool { return c == '.' || c > '9' }) {
-		if whole, err := strconv.ParseInt(string(digits), 10, 64); err == nil {
-			return types.Int(whole)
+	const fitsInt64 = 18
+	if len(digits) <= fitsInt64 && !slices.ContainsFunc(digits, func(c byte) bool { return c > '9' }) {
+		whole, fraction, _ := strings.Cut(string(digits), ".")
+		fraction = strings.TrimRight(fraction, "0")
+		coefficient, _ := strconv.ParseInt(whole+fraction, 10, 64) // it is short, and has no exponent
+		if fraction == "" {
+			return types.Int(coefficient)
 		}
+		return decimal{apd.New(coefficient, -int32(len(fraction)))}
 	}
 	d, _, err := apd.NewFromString(string(digits))
 	return number(d, err)

@@ -30,6 +30,13 @@ var shapes = []struct {
 }{
 	{"records", listed(record)},
 	{"prose", repeated("The parcel left our depot on Monday, and should reach you within 3 days.\n")},
+	{"prose with ids", func(size int) string {
+		random, text := rand.New(rand.NewPCG(1, 2)), new(strings.Builder)
+		for text.Len() < size-130 {
+			fmt.Fprintf(text, "Parcel %d arrived damaged and the customer wants the money back. ", random.IntN(1e9))
+		}
+		return `{"customer_id":"C-100","order_id":"A-730591826","amount":120.57,"reason":` + quote(text.String()) + "}"
+	}},
 	{"japanese", repeated("ご注文の商品は、月曜日に発送されました。")},
 	{"digits", repeated("4")},
 	{"digit groups", repeated("4111 ")},

@@ -45,15 +45,15 @@ var ArtifactMarker = guardrails.Spec{
 	New: func() guardrails.Config { return &markerConfig{} },
 }
 
-// Settings are those that every scanner takes.
-type Settings struct {
+// settings are those that every scanner takes.
+type settings struct {
 	Except []jsonv.Path `json:"except,omitzero" doc:"Fields that are not scanned, such as customer.email or items[].note."`
 	Action string       `json:"action,omitzero" enum:"refuse,mask" doc:"What a finding leads to. Only the output seat can mask. Default: refuse."`
 }
 
 type piiConfig struct {
 	Kinds []string `json:"kinds,omitzero" enum:"card,iban,ssn,email,phone,ip" doc:"What to look for. Default: all but ip."`
-	Settings
+	settings
 }
 
 var defaultPII = detect.PII{Card: true, IBAN: true, SSN: true, Email: true, Phone: true}
@@ -78,7 +78,7 @@ func (c *piiConfig) Build(seat guardrails.Seat) (guardrails.Guard, error) {
 	return c.build(seat, &scanner{search: reveal.Search{Detector: &pii}}, faults...)
 }
 
-type secretsConfig struct{ Settings }
+type secretsConfig struct{ settings }
 
 func (c *secretsConfig) Build(seat guardrails.Seat) (guardrails.Guard, error) {
 	return c.build(seat, &scanner{search: reveal.Search{Detector: detect.Secrets{}}})
@@ -86,20 +86,20 @@ func (c *secretsConfig) Build(seat guardrails.Seat) (guardrails.Guard, error) {
 
 type matchConfig struct {
 	Deny []string `json:"deny" required:"true" doc:"Regular expressions in RE2 syntax. Start one with (?i) to ignore case."`
-	Settings
+	settings
 }
 
 func (c *matchConfig) Build(seat guardrails.Seat) (guardrails.Guard, error) {
 	return c.buildPatterns(seat, "denied text", c.Deny...)
 }
 
-type markerConfig struct{ Settings }
+type markerConfig struct{ settings }
 
 func (c *markerConfig) Build(seat guardrails.Seat) (guardrails.Guard, error) {
 	return c.buildPatterns(seat, "an artifact marker", `«artifact:[^»]*»?`)
 }
 
-func (s Settings) buildPatterns(seat guardrails.Seat, what string, deny ...string) (guardrails.Guard, error) {
+func (s settings) buildPatterns(seat guardrails.Seat, what string, deny ...string) (guardrails.Guard, error) {
 	var faults []error
 	if len(deny) == 0 {
 		faults = append(faults, guardrails.Misconfigured("deny", "list at least one regular expression"))
@@ -114,7 +114,7 @@ func (s Settings) buildPatterns(seat guardrails.Seat, what string, deny ...strin
 	return s.build(seat, &scanner{search: search, spansValues: true}, faults...)
 }
 
-func (s Settings) build(seat guardrails.Seat, sc *scanner, faults ...error) (guardrails.Guard, error) {
+func (s settings) build(seat guardrails.Seat, sc *scanner, faults ...error) (guardrails.Guard, error) {
 	switch s.Action {
 	case "", "refuse":
 		sc.search.AnyOne = true

@@ -17,7 +17,7 @@ var privateDomains = []string{"example", "test", "invalid", "local", "internal",
 
 func findEmails(found []Finding, t *Text) []Finding {
 	b := t.Bytes
-	for i := at.Next(b, 0); i < len(b); i = at.Next(b, i+1) {
+	for i := at.Seek(b, 0); i < len(b); i = at.Seek(b, i+1) {
 		start := localStart(b, i)
 		if start == i || string(b[start:i]) == "git" || inAuthority(b, start) {
 			continue

@@ -38,7 +38,7 @@ func (n *number) isCard(last int) bool {
 		return false
 	}
 	if !issued(digits) {
-		return alone && (last == 0 || whole || printed && !n.follows) && couldBeIssued(digits) && n.cue().topic == aboutCard
+		return alone && (last == 0 || whole || printed && !n.follows) && couldBeIssued(digits) && n.cue() == aboutCard
 	}
 	common := len(digits) == 15 || len(digits) == 16
 	switch {
@@ -46,13 +46,13 @@ func (n *number) isCard(last int) bool {
 		return (common || alone) && !n.inTable()
 	case last > 0:
 		gap := n.evenGap(last)
-		return alone && whole && (common && (gap == ' ' || gap == '-') && !n.cue().says(aboutOther) || n.cue().topic == aboutCard)
+		return alone && whole && (common && (gap == ' ' || gap == '-') && !n.says(aboutOther) || n.cue() == aboutCard)
 	case left == glued || right == glued:
-		return common && n.cue().says(aboutCard)
+		return common && n.says(aboutCard)
 	case len(digits) > 16 && string(digits[:2]) != "62": // only UnionPay's are commoner than 64-bit ids
-		return alone && n.cue().topic == aboutCard
+		return alone && n.cue() == aboutCard
 	}
-	return common || alone && !n.cue().says(aboutOther)
+	return common || alone && !n.says(aboutOther)
 }
 
 // isPrinted reports whether the groups are those on the face of a card.

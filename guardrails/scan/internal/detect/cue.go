@@ -14,6 +14,7 @@ const (
 	aboutCalling // a verb that usually takes a phone number
 	aboutContact // often near a phone number, and often not
 	aboutOther   // names another kind of number
+	unread       // not looked for yet
 )
 
 var topics = func() map[string]topic {
@@ -47,36 +48,26 @@ const (
 	cueWords = 5
 )
 
-// cue is the closest word before a number that says what it is.
-type cue struct {
-	topic topic
-	near  bool // only filler stands between them
-}
-
-func (c cue) says(t topic) bool { return c.near && c.topic == t }
-
-// cueAt reads the words before b[i], and failing those the value's key.
-func (t *Text) cueAt(i int) cue {
-	inText := lastCue(t.Bytes[:i])
-	if inText.topic != noTopic {
+// cueAt reads the words before b[i], and failing those the value's key. A near cue has
+// only filler after it.
+func (t *Text) cueAt(i int, near bool) topic {
+	if inText := lastCue(t.Bytes[:i], near); inText != filler {
 		return inText
 	}
-	inKey := lastCue(t.Label.Key)
-	if inKey.near && (inKey.topic == noTopic || inKey.topic == aboutContact) {
-		inKey = lastCue(t.Label.Parent) // {"phone": {"number": …, "home": …}}
+	inKey := lastCue(t.Label.Key, true)
+	if inKey == filler || inKey == aboutContact {
+		inKey = lastCue(t.Label.Parent, true) // {"phone": {"number": …, "home": …}}
 	}
-	switch {
-	case !inKey.near:
-		return cue{}
-	case inKey.topic == aboutCalling || inKey.topic == aboutContact:
-		return cue{} // as keys, "text" and "message" hold anything
+	if inKey == filler || inKey == aboutCalling || inKey == aboutContact {
+		return noTopic // as keys, "text" and "message" hold anything
 	}
-	return cue{inKey.topic, inText.near}
+	return inKey
 }
 
-func lastCue(b []byte) cue {
+// lastCue returns the last topic in the last few words, or filler if they have none.
+// In a search for a near cue, a word that says nothing ends it with noTopic.
+func lastCue(b []byte, near bool) topic {
 	b = b[max(0, len(b)-cueBytes):]
-	near := true
 	for end, words := len(b), 0; words < cueWords; words++ {
 		for end > 0 && !inWord(b[end-1]) {
 			end--
@@ -88,16 +79,12 @@ func lastCue(b []byte) cue {
 		for start > 0 && inWord(b[start-1]) && (!Upper.Holds(b[start]) || !Lower.Holds(b[start-1])) {
 			start--
 		}
-		switch topic := topicOf(b[start:end]); topic {
-		case filler:
-		case noTopic:
-			near = false
-		default:
-			return cue{topic, near}
+		if topic := topicOf(b[start:end]); topic != filler && (topic != noTopic || near) {
+			return topic
 		}
 		end = start
 	}
-	return cue{near: near}
+	return filler
 }
 
 // topicAfter reads the word that follows b[i-1] on its line, as in "555 0100 (fax)".

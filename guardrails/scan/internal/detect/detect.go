@@ -15,9 +15,16 @@ type Detector interface {
 // digits than this, is shorter than this, and has no @.
 type Floor struct{ Digits, Length int }
 
-// Under reports whether the text is under the floor.
-func (t *Text) Under(floor Floor) bool {
-	return t.Digits < floor.Digits && len(t.Bytes) < floor.Length && t.Has&at == 0
+// short is the length up to which a text is worth holding against a floor.
+const short = 32
+
+// Dismisses reports whether b is under the floor, and if so what kinds of byte it has.
+func (f Floor) Dismisses(b []byte) (has Class, under bool) {
+	if len(b) > short || len(b) >= f.Length {
+		return 0, false
+	}
+	has, digits := survey(b)
+	return has, digits < f.Digits && has&at == 0
 }
 
 // Finding is a span of a text.
@@ -57,22 +64,38 @@ type Text struct {
 	Bytes  []byte
 	Label  Label
 	Has    Class // of any byte
-	Digits int
-	AnyOne bool // one finding is enough
+	Digits int   // at least as many as it has
+	AnyOne bool  // one finding is enough
 
 	lower []byte
 }
 
-// Set makes b the text.
+// Set makes b the text. It counts the digits only of a short one.
 func (t *Text) Set(b []byte) {
-	var has Class
-	digits := 0
+	if t.Bytes = b; len(b) <= short {
+		t.Has, t.Digits = survey(b)
+		return
+	}
+	has := classesOf8(b[len(b)-8:])
+	for rest := b; len(rest) >= 8; rest = rest[8:] {
+		has |= classesOf8(rest)
+	}
+	t.Has, t.Digits = has, len(b)*int(has&Digit)
+}
+
+func survey(b []byte) (has Class, digits int) {
 	for _, c := range b {
 		class := classes[c]
 		has |= class
 		digits += int(class & Digit)
 	}
-	t.Bytes, t.Has, t.Digits = b, has, digits
+	return has, digits
+}
+
+// classesOf8 takes eight bytes in one step and with no branch.
+func classesOf8(b []byte) Class {
+	_ = b[7]
+	return classes[b[0]] | classes[b[1]] | classes[b[2]] | classes[b[3]] | classes[b[4]] | classes[b[5]] | classes[b[6]] | classes[b[7]]
 }
 
 // Class is a set of kinds of byte.
@@ -137,6 +160,35 @@ func (k Class) Next(b []byte, i int) int {
 		i++
 	}
 	return i
+}
+
+// Seek is [Class.Next] for a byte that may be far off.
+func (k Class) Seek(b []byte, i int) int {
+	for near := min(len(b), i+8); i < near; i++ {
+		if k.Holds(b[i]) {
+			return i
+		}
+	}
+	for i+8 <= len(b) && classesOf8(b[i:i+8])&k == 0 {
+		i += 8
+	}
+	return k.Next(b, i)
+}
+
+// nextRun returns the first run of at least so many such bytes from i on, or len(b) twice.
+// Looking from the far end first passes over most of prose.
+func (k Class) nextRun(b []byte, i, least int) (start, end int) {
+	for i+least <= len(b) {
+		start = i + least
+		for start > i && k.Holds(b[start-1]) {
+			start--
+		}
+		if start == i {
+			return i, k.Skip(b, i+least)
+		}
+		i = start
+	}
+	return len(b), len(b)
 }
 
 // byteAt returns b[i], or zero if i is out of range.

@@ -16,8 +16,7 @@ type number struct {
 	groups  [mostDigits]group
 	digits  [mostDigits]byte
 
-	knownCue cue
-	hasCue   bool
+	near, far topic // its cues, or unread
 }
 
 type group struct {
@@ -30,7 +29,7 @@ type group struct {
 // read takes the number that starts at i, and reports whether it could be anything.
 func (n *number) read(t *Text, i, claimed int) bool {
 	b := t.Bytes
-	n.text, n.start, n.count, n.more, n.hasCue = t, i, 0, false, false
+	n.text, n.start, n.count, n.more, n.near, n.far = t, i, 0, false, unread, unread
 	n.follows = i-2 >= claimed && Digit.At(b, i-2) && (b[i-1] == ' ' || b[i-1] == '-')
 	if n.follows && !Digit.At(b, i+1) {
 		return false
@@ -106,11 +105,20 @@ func (n *number) evenGap(last int) byte {
 	return n.groups[last].gap
 }
 
-func (n *number) cue() cue {
-	if !n.hasCue {
-		n.knownCue, n.hasCue = n.text.cueAt(n.start), true
+// cue returns what the closest word before the number that names a topic says it is.
+func (n *number) cue() topic {
+	if n.far == unread {
+		n.far = n.text.cueAt(n.start, false)
 	}
-	return n.knownCue
+	return n.far
+}
+
+// says reports whether that word names this topic, and only filler stands between them.
+func (n *number) says(t topic) bool {
+	if n.near == unread {
+		n.near = n.text.cueAt(n.start, true)
+	}
+	return n.near == t
 }
 
 // edge is how a number meets the text beside it.

@@ -116,25 +116,25 @@ func (n *number) isInternational(last int) bool {
 
 // isNational weighs a number with no country code: by its layout, or by the words around it.
 func (n *number) isNational(last int, whole, bracketed bool, end int) bool {
-	cue, total := n.cue(), n.groups[last].total
+	total := n.groups[last].total
 	if last == 0 {
 		trunk := n.digits[0] == '0' && total >= 9 && total <= 11
 		dialable := trunk || total == 10 && n.digits[0] != '1' || total == 11 && n.digits[0] == '1'
 		inProse := byteAt(n.text.Bytes, n.start-1) == ' '
-		return !n.follows && (cue.says(aboutPhone) || inProse && (dialable && cue.says(aboutCalling) || trunk && cue.says(aboutContact)))
+		return !n.follows && (n.says(aboutPhone) || inProse && (dialable && n.says(aboutCalling) || trunk && n.says(aboutContact)))
 	}
 	if n.isNorthAmerican(last, bracketed) {
-		return bracketed || !cue.says(aboutOther)
+		return bracketed || !n.says(aboutOther)
 	}
-	if n.follows || n.isDate() || n.isAddress(last) || last == 1 && n.groups[1].gap == '.' && (total < 10 || !cue.says(aboutPhone)) {
+	if n.follows || n.isDate() || n.isAddress(last) || last == 1 && n.groups[1].gap == '.' && (total < 10 || !n.says(aboutPhone)) {
 		return false
 	}
 	switch {
-	case cue.says(aboutPhone):
+	case n.says(aboutPhone):
 		return true
-	case !whole || cue.says(aboutOther) || n.isRound(last) || n.isOtherPair(last):
+	case !whole || n.says(aboutOther) || n.isRound(last) || n.isOtherPair(last):
 		return false
-	case cue.topic == aboutPhone || cue.topic == aboutCalling || cue.says(aboutContact):
+	case n.cue() == aboutPhone || n.cue() == aboutCalling || n.says(aboutContact):
 		return n.groupsAreWide(last)
 	}
 	return n.groupsAreWide(last) && (namesLine(topicAfter(n.text.Bytes, end)) || n.hasAreaCode(last, bracketed))

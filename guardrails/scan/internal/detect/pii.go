@@ -34,7 +34,7 @@ func (p *PII) findNumbers(found []Finding, t *Text) []Finding {
 	b := t.Bytes
 	var n number
 	claimed := 0 // the end of the last finding
-	for i := Digit.Next(b, 0); i < len(b); i = Digit.Next(b, max(claimed, Digit.Skip(b, i))) {
+	for i := Digit.Seek(b, 0); i < len(b); i = Digit.Seek(b, max(claimed, Digit.Skip(b, i))) {
 		if p.IBAN {
 			if end := ibanEnd(b, i-2); end > 0 {
 				found, claimed = append(found, Finding{Start: i - 2, End: end, What: "an IBAN"}), end
@@ -89,8 +89,8 @@ func (n *number) ssnEnd() int {
 	case left == fraction || right == fraction:
 		return 0
 	case left == free && right == free && gap == '-':
-	case n.cue().topic == aboutSSN && right != glued && (last > 0 || n.cue().near):
-	case gap != ' ' || left != free || right != free || n.follows || n.count > 3 || n.cue().topic != noTopic:
+	case right != glued && (n.says(aboutSSN) || last > 0 && n.cue() == aboutSSN):
+	case gap != ' ' || left != free || right != free || n.follows || n.count > 3 || n.cue() != noTopic:
 		return 0
 	}
 	return n.groups[last].end

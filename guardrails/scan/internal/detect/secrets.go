@@ -27,13 +27,10 @@ func (Secrets) Find(found []Finding, t *Text) []Finding {
 		found = findPrivateKeys(found, t.Bytes)
 	}
 	b := t.Bytes
-	for end := 0; end < len(b); {
-		start := token.Next(b, end)
-		if end = token.Skip(b, start); end-start >= shortestToken {
-			before := len(found)
-			if found = findTokens(found, b[:end], start); len(found) == before {
-				found = findUnprefixed(found, t, start, end)
-			}
+	for start, end := token.nextRun(b, 0, shortestToken); start < end; start, end = token.nextRun(b, end, shortestToken) {
+		before := len(found)
+		if found = findTokens(found, b[:end], start); len(found) == before {
+			found = findUnprefixed(found, t, start, end)
 		}
 	}
 	return found

@@ -29,12 +29,9 @@ func (r *Reader) mayHoldBase64(text []byte, has detect.Class) bool {
 // readBase64 reads every run of base64 in text, in either alphabet and across line breaks.
 func (r *Reader) readBase64(text []byte, depth int) {
 	for end := 0; end < len(text) && !r.satisfied(); {
-		start := detect.Base64.Next(text, end)
-		end = runEnd(text, start)
+		var start int
+		start, end = r.nextRun(text, end)
 		run := text[start:end]
-		if len(run) < r.shortestRun || !r.hasLiterals() && detect.Upper.Next(run, 1) == len(run) {
-			continue
-		}
 		before := len(r.found)
 		if r.readRun(run, depth+1); len(r.found) > before {
 			r.found = append(r.found[:before], detect.Finding{Start: start, End: end, What: r.found[before].What, Stuck: true})
@@ -42,10 +39,46 @@ func (r *Reader) readBase64(text []byte, depth int) {
 	}
 }
 
+// nextRun returns the next run that is worth reading, or len(text) twice. No run spans from.
+func (r *Reader) nextRun(text []byte, from int) (start, end int) {
+	for end = from; end < len(text); {
+		if r.hasLiterals() {
+			start = detect.Base64.Next(text, end)
+		} else if end = detect.Upper.Seek(text, end); end == len(text) {
+			break
+		} else if start = runStart(text, end); start == end {
+			end++ // a word's first letter
+			continue
+		}
+		if end = runEnd(text, start); end-start >= r.shortestRun {
+			return start, end
+		}
+	}
+	return len(text), len(text)
+}
+
+func isLineBreak(c byte) bool { return c == '\n' || c == '\r' }
+
+func runStart(text []byte, start int) int {
+	for {
+		for detect.Base64.At(text, start-1) {
+			start--
+		}
+		gap := start
+		for gap > 0 && text[gap-1] <= ' ' {
+			gap--
+		}
+		if !isLineBreak(text[gap]) || !detect.Base64.At(text, gap-1) {
+			return start
+		}
+		start = gap
+	}
+}
+
 func runEnd(text []byte, start int) int {
 	for {
 		end := detect.Base64.Skip(text, start)
-		if end == len(text) || text[end] != '\n' && text[end] != '\r' {
+		if end == len(text) || !isLineBreak(text[end]) {
 			return end
 		}
 		for start = end; start < len(text) && text[start] <= ' '; {

@@ -49,7 +49,7 @@ var (
 // decode appends the decoded text, unless it would be the same.
 func (c coding) decode(dst, text []byte, origin *Origin) (decoded []byte, changed bool) {
 	copied := 0
-	for i := c.starts.Next(text, 0); i < len(text); i = c.starts.Next(text, i) {
+	for i := c.starts.Seek(text, 0); i < len(text); i = c.starts.Seek(text, i) {
 		meaning, size := c.unit(text[i:])
 		if meaning != itself {
 			dst = append(dst, text[copied:i]...)

@@ -55,12 +55,8 @@ func (r *Reader) Release() { r.search, r.text.Bytes, r.text.Label = Search{}, ni
 // Dismisses reports whether a glance shows that no reading of a text holds a finding,
 // as it does for most keys and short values.
 func (r *Reader) Dismisses(text []byte) bool {
-	const short = 32
-	if len(text) > short {
-		return false
-	}
-	r.text.Set(text)
-	return r.text.Under(r.floor) && r.text.Has&(detect.Escape|detect.Exotic) == 0 && !r.mayHoldBase64(text, r.text.Has)
+	has, under := r.floor.Dismisses(text)
+	return under && has&(detect.Escape|detect.Exotic) == 0 && !r.mayHoldBase64(text, has)
 }
 
 // Find returns the findings in a text that lies under depth encodings, in order and
@@ -133,7 +129,7 @@ func (r *Reader) readAsForm(text []byte) {
 	spaced := append(r.Borrow(), text...)
 	defer r.Return(spaced)
 	changed := false
-	for i := detect.Plus.Next(text, 1); i < len(text); i = detect.Plus.Next(text, i+1) {
+	for i := detect.Plus.Seek(text, 1); i < len(text); i = detect.Plus.Seek(text, i+1) {
 		if text[i-1] != ' ' && text[i-1] != '=' {
 			spaced[i], changed = ' ', true
 		}

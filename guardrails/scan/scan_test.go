@@ -74,6 +74,13 @@ func quote(text string) string { return jsonv.Text(text).String() }
 
 func toBase64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
+func wrap(text string, width int, gap string) string {
+	if len(text) <= width {
+		return text
+	}
+	return text[:width] + gap + wrap(text[width:], width, gap)
+}
+
 func eachRune(text string, spell func(rune) string) string {
 	var spelt strings.Builder
 	for _, r := range text {
@@ -111,20 +118,16 @@ var disguises = map[string]func(string) string{
 }
 
 var encodings = map[string]func(string) string{
-	"base64":      toBase64,
-	"base64url":   func(s string) string { return base64.RawURLEncoding.EncodeToString([]byte("??>>?? " + s + " ~~~")) },
-	"shifted 1":   func(s string) string { return "x" + toBase64("note: "+s) },
-	"shifted 2":   func(s string) string { return "https://example.com/a/" + toBase64(" "+s) },
-	"shifted 3":   func(s string) string { return "id_" + toBase64("  "+s) },
-	"amid binary": func(s string) string { return toBase64("\xff\x01\xfe" + s + "\x02\xff") },
-	"wrapped": func(s string) (wrapped string) {
-		for text := toBase64("It is " + s); text != ""; text = text[min(7, len(text)):] {
-			wrapped += text[:min(7, len(text))] + "\r\n\t"
-		}
-		return wrapped
-	},
-	"json":   func(s string) string { return `[{"a":` + quote(s) + `}]` },
-	"broken": func(s string) string { return `{"a":1,"a":` + quote(s) },
+	"base64":        toBase64,
+	"base64url":     func(s string) string { return base64.RawURLEncoding.EncodeToString([]byte("??>>?? " + s + " ~~~")) },
+	"shifted 1":     func(s string) string { return "x" + toBase64("note: "+s) },
+	"shifted 2":     func(s string) string { return "https://example.com/a/" + toBase64(" "+s) },
+	"shifted 3":     func(s string) string { return "id_" + toBase64("  "+s) },
+	"amid binary":   func(s string) string { return toBase64("\xff\x01\xfe" + s + "\x02\xff") },
+	"wrapped":       func(s string) string { return wrap(toBase64("It is "+s), 7, "\r\n  ") },
+	"between lines": func(s string) string { return "Hello\n" + strings.TrimRight(toBase64(s), "=") + "\nThanks" },
+	"json":          func(s string) string { return `[{"a":` + quote(s) + `}]` },
+	"broken":        func(s string) string { return `{"a":1,"a":` + quote(s) },
 }
 
 func TestSeesThroughDisguises(t *testing.T) {
@@ -142,6 +145,26 @@ func TestSeesThroughDisguises(t *testing.T) {
 					for _, shape := range []string{`{"a":[[{"b":%s}]]}`, `{%s:1}`} {
 						if _, err := g.run(jsonv.MustParse(fmt.Sprintf(shape, quote(text)))); err == nil {
 							t.Errorf("%s, %s: passed %.80q", inner, outer, text)
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestReadsBase64WrappedWithSpaces(t *testing.T) {
+	for secret, g := range map[string]guard{
+		canary: output(t, scan.Match, `{"deny":["CANARY-\\d{4}"]}`), card: output(t, scan.PII, masks), "ghp_" + random(36): output(t, scan.Secrets, `{}`),
+	} {
+		for _, gap := range []string{" ", "  ", "\n ", " \r\n"} {
+			for _, width := range []int{16, 19, 64, 76} {
+				for lead := range 20 { // the secret falls across each place in a piece, and ~ encodes as a plus sign
+					wrapped := wrap(toBase64(strings.Repeat("~a ", 30+lead)+secret+" ends it."), width, gap)
+					form := url.Values{"file": {wrapped}, "to": {"a b"}}.Encode()
+					for _, text := range []string{wrapped, form, url.QueryEscape(form)} {
+						if _, err := g.run(jsonv.Text(text)); err == nil {
+							t.Fatalf("passed %q", text)
 						}
 					}
 				}

@@ -1,6 +1,7 @@
 package reveal
 
 import (
+	"bytes"
 	"encoding/base64"
 	"unicode/utf8"
 
@@ -26,67 +27,40 @@ func (r *Reader) mayHoldBase64(text []byte, has detect.Class) bool {
 	return len(text) >= r.shortestRun && (has&detect.Upper != 0 || r.hasLiterals())
 }
 
-// readBase64 reads every run of base64 in text, in either alphabet and across line breaks.
-func (r *Reader) readBase64(text []byte, depth int) {
-	for end := 0; end < len(text) && !r.satisfied(); {
-		var start int
-		start, end = r.nextRun(text, end)
-		run := text[start:end]
-		before := len(r.found)
-		if r.readRun(run, depth+1); len(r.found) > before {
-			r.found = append(r.found[:before], detect.Finding{Start: start, End: end, What: r.found[before].What, Stuck: true})
+// readBase64 reads the base64 in text, or only that which has spaces in it.
+func (r *Reader) readBase64(text []byte, depth int, onlySpaced bool) {
+	joined := 0
+	for start, end := r.nextRun(text, 0); start < end && !r.satisfied(); start, end = r.nextRun(text, end) {
+		if !onlySpaced || bytes.IndexByte(text[start:end], ' ') >= 0 {
+			r.readSpan(text, start, end, depth)
+			r.readOddLines(text[:end], start, depth)
+		}
+		if end >= joined {
+			if joined = piecesEnd(text, start, end); joined > end {
+				r.readSpan(text, start, joined, depth)
+			}
 		}
 	}
 }
 
-// nextRun returns the next run that is worth reading, or len(text) twice. No run spans from.
-func (r *Reader) nextRun(text []byte, from int) (start, end int) {
-	for end = from; end < len(text); {
-		if r.hasLiterals() {
-			start = detect.Base64.Next(text, end)
-		} else if end = detect.Upper.Seek(text, end); end == len(text) {
-			break
-		} else if start = runStart(text, end); start == end {
-			end++ // a word's first letter
-			continue
+// readOddLines reads alone each line of a run that is not as wide as a neighbour. It may
+// be a whole value, whose ends the words on the lines around it would garble.
+func (r *Reader) readOddLines(text []byte, start, depth int) {
+	for at, before := start, 0; at < len(text); {
+		end := detect.Base64.Skip(text, at)
+		width, next := end-at, skipSpace(text, end)
+		if width >= r.shortestRun && width < len(text)-start && width != before && width != detect.Base64.Skip(text, next)-next {
+			r.readSpan(text, at, end, depth)
 		}
-		if end = runEnd(text, start); end-start >= r.shortestRun {
-			return start, end
-		}
-	}
-	return len(text), len(text)
-}
-
-func isLineBreak(c byte) bool { return c == '\n' || c == '\r' }
-
-func runStart(text []byte, start int) int {
-	for {
-		for detect.Base64.At(text, start-1) {
-			start--
-		}
-		gap := start
-		for gap > 0 && text[gap-1] <= ' ' {
-			gap--
-		}
-		if !isLineBreak(text[gap]) || !detect.Base64.At(text, gap-1) {
-			return start
-		}
-		start = gap
+		at, before = next, width
 	}
 }
 
-func runEnd(text []byte, start int) int {
-	for {
-		end := detect.Base64.Skip(text, start)
-		if end == len(text) || !isLineBreak(text[end]) {
-			return end
-		}
-		for start = end; start < len(text) && text[start] <= ' '; {
-			start++
-		}
-		if !detect.Base64.At(text, start) {
-			return end
-		}
+// readSpan makes all of text[start:end] one finding if it encodes any.
+func (r *Reader) readSpan(text []byte, start, end, depth int) {
+	before := len(r.found)
+	if r.readRun(text[start:end], depth+1); len(r.found) > before {
+		r.found = append(r.found[:before], detect.Finding{Start: start, End: end, What: r.found[before].What, Stuck: true})
 	}
 }
 

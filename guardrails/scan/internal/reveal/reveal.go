@@ -4,6 +4,7 @@
 package reveal
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -81,36 +82,37 @@ func (r *Reader) read(text []byte, depth int) {
 	if r.satisfied() {
 		return
 	}
+	deeper := func(decoded []byte) { r.read(decoded, depth+1) }
 	if has&detect.Exotic != 0 {
 		if hasTags(text) {
-			r.readThrough(tags, text, depth+1)
+			r.readThrough(tags, text, deeper)
 		}
-		if r.readThrough(folding, text, depth) {
+		if r.readThrough(folding, text, func(normal []byte) { r.read(normal, depth) }) {
 			return // the rest was done on the normal form
 		}
 	}
 	if has&detect.Plus != 0 {
-		r.readAsForm(text)
+		r.readAsForm(text, depth)
 	}
 	if r.mayHoldBase64(text, has) {
-		r.readBase64(text, depth)
+		r.readBase64(text, depth, false)
 	}
 	if has&detect.Escape != 0 {
-		r.readThrough(escapes, text, depth+1)
+		r.readThrough(escapes, text, deeper)
 	}
 }
 
 func (r *Reader) satisfied() bool { return r.search.AnyOne && len(r.found) > 0 }
 
 // readThrough reads text as the coding decodes it, and reports whether that changed it.
-func (r *Reader) readThrough(c coding, text []byte, depth int) bool {
+func (r *Reader) readThrough(c coding, text []byte, read func(decoded []byte)) bool {
 	decoded, changed := c.decode(r.Borrow(), text, nil)
 	defer r.Return(decoded)
 	if !changed {
 		return false
 	}
 	before := len(r.found)
-	r.read(decoded, depth)
+	read(decoded)
 	switch {
 	case len(r.found) == before:
 	case r.search.AnyOne || r.found[len(r.found)-1].What == tooDeep: // no one will mask these
@@ -125,7 +127,7 @@ func (r *Reader) readThrough(c coding, text []byte, depth int) bool {
 }
 
 // readAsForm reads a plus sign between words as a space, as a query string has it.
-func (r *Reader) readAsForm(text []byte) {
+func (r *Reader) readAsForm(text []byte, depth int) {
 	spaced := append(r.Borrow(), text...)
 	defer r.Return(spaced)
 	changed := false
@@ -134,9 +136,18 @@ func (r *Reader) readAsForm(text []byte) {
 			spaced[i], changed = ' ', true
 		}
 	}
-	if changed {
-		r.text.Set(spaced)
-		r.found = r.search.Detector.Find(r.found, &r.text)
+	if !changed {
+		return
+	}
+	r.text.Set(spaced)
+	r.found = r.search.Detector.Find(r.found, &r.text)
+	if detect.Base64.Skip(text, 0) >= len(text)-len("==") && bytes.IndexByte(text, '/') >= 0 {
+		return // base64 as it is, since a form escapes slashes
+	}
+	// Once %2B is undone, the other readings cannot tell base64's own plus signs from its spaces.
+	wrapped := func(decoded []byte) { r.readBase64(decoded, depth, true) }
+	if !r.readThrough(escapes, spaced, wrapped) {
+		wrapped(spaced)
 	}
 }
 

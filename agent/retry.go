@@ -11,7 +11,11 @@ import (
 	"github.com/picketmesh/picket"
 )
 
-// retry repeats a request to the dispatcher for a few seconds, while its error is one that passes.
+// tries have about 15 s of pauses between them. A limit on time would leave no second try
+// to a call that was lost after running for longer.
+const tries = 13
+
+// retry repeats a request to the dispatcher while its error is one that passes.
 func retry[T any](ctx context.Context, passes func(error) bool, request func() (T, error)) (T, error) {
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5, MaxInterval: 2 * time.Second}
 	return backoff.Retry(ctx, func() (T, error) {
@@ -20,7 +24,7 @@ func retry[T any](ctx context.Context, passes func(error) bool, request func() (
 			err = backoff.Permanent(err)
 		}
 		return reply, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(15*time.Second))
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(tries), backoff.WithMaxElapsedTime(0))
 }
 
 // isBusy reports that the dispatcher turned a request away before it became a job.

@@ -97,7 +97,8 @@ func (c *Client) Decide(ctx context.Context, approvalID string, approve bool) er
 
 // Workers lists the live workers. It takes an operator key.
 func (c *Client) Workers(ctx context.Context) (workers schema.Workers, err error) {
-	return workers, c.do(ctx, request{method: http.MethodGet, path: "/v1/workers", key: c.key}, &workers)
+	err = c.do(ctx, request{method: http.MethodGet, path: "/v1/workers", key: c.key}, &workers)
+	return workers, err
 }
 
 func (c *Client) open(ctx context.Context, path, key string, body any) (*Flow, error) {

@@ -42,7 +42,8 @@ type Handle[Out any] struct {
 	err    error
 }
 
-// Start begins a call, which lasts as long as ctx.
+// Start begins a call, which lasts as long as ctx. What input points to must not change
+// until the call has ended.
 func (t Tool[In, Out]) Start(ctx context.Context, flow *Flow, input In, options ...CallOption) *Handle[Out] {
 	h := &Handle[Out]{done: make(chan struct{})}
 	go func() {

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/picketmesh/picket/guardrails"
-	"github.com/picketmesh/picket/guardrails/scan"
+	"github.com/picketmesh/picket/guardrails/builtin"
 	"github.com/picketmesh/picket/jsonv"
 )
 
@@ -48,7 +48,7 @@ func recall() error {
 		return err
 	}
 	for _, kind := range kinds {
-		mask := build(scan.PII, `{"action":"mask","kinds":["`+kind.name+`"]}`)
+		mask := build("pii", `{"action":"mask","kinds":["`+kind.name+`"]}`)
 		var spans, found, others, alarms int
 		for _, row := range rows {
 			text, before := row.Get("text").Text(), spans
@@ -87,7 +87,7 @@ func recall() error {
 }
 
 func falseAlarms() error {
-	pii, secrets := build(scan.PII, `{}`), build(scan.Secrets, `{}`)
+	pii, secrets := build("pii", `{}`), build("secrets", `{}`)
 	for _, file := range [][2]string{{"pii-negative.jsonl", "text"}, {"mcp-tools.json", ""}} {
 		rows, err := read(file[0], file[1])
 		if err != nil {
@@ -119,7 +119,7 @@ func speed() error {
 	}
 	for _, action := range []string{"refuse", "mask"} {
 		settings := `{"action":"` + action + `"}`
-		pii, secrets := build(scan.PII, settings), build(scan.Secrets, settings)
+		pii, secrets := build("pii", settings), build("secrets", settings)
 		passes := make([]time.Duration, 500)
 		for i := range passes {
 			start := time.Now()
@@ -134,11 +134,9 @@ func speed() error {
 	return nil
 }
 
-func build(spec guardrails.Spec, settings string) func(jsonv.Value) (guardrails.Effect, error) {
-	config := spec.New()
-	decodeErr := jsonv.MustParse(settings).Decode(config)
-	guard, buildErr := config.Build(guardrails.SeatOutput)
-	if err := errors.Join(decodeErr, buildErr); err != nil {
+func build(use, settings string) func(jsonv.Value) (guardrails.Effect, error) {
+	guard, err := builtin.Build(guardrails.Entry{Use: use, Seat: guardrails.SeatOutput, Config: jsonv.MustParse(settings)})
+	if err != nil {
 		panic(err)
 	}
 	call, target := new(guardrails.Snapshot), new(guardrails.Target)

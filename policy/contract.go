@@ -27,7 +27,7 @@ func EditContract(p *Policy, agent, contractYAML string) (file string, content [
 	if content, err = readFile(file); err != nil {
 		return "", nil, err
 	}
-	if content, err = yamlfile.Set(file, content, contractYAML, "agents", agent, "guardrails"); err != nil {
+	if content, err = yamlfile.SetExcerpt(file, content, contractYAML, "agents", agent, "guardrails"); err != nil {
 		return "", nil, err
 	}
 	if _, err = LoadWith(p.Path, map[string][]byte{file: content}); err != nil {

@@ -61,7 +61,7 @@ type importing struct {
 	*Plan
 	*Project
 	source *Source
-	editor *editor
+	editor *yamlfile.Editor
 	// seen is what the upstream said at the last import, which tells its changes from the
 	// user's. It holds a prefix, and each tool's name and entry by the upstream's id.
 	seen *node
@@ -85,8 +85,8 @@ func (p *Project) Plan(source *Source, prefix string) (*Plan, error) {
 		put(im.seen, "prefix", text(prefix))
 	}
 	placed := im.mergeTools()
-	content, ok := im.editor.content()
-	if im.editor.root.Get("tools") == nil && len(im.Added) == 0 {
+	content, ok := im.editor.Content()
+	if im.editor.Root.Get("tools") == nil && len(im.Added) == 0 {
 		return nil, errors.New("the policy has every one of these tools already")
 	} else if !placed || !ok {
 		return nil, fmt.Errorf("%s cannot be changed without changing more than was meant; write its tools as indented YAML, or move it away", im.File)
@@ -111,7 +111,7 @@ func (im *importing) read(lockPath string) error {
 		}
 	}
 	if err == nil {
-		im.editor, err = newEditor(im.File, content)
+		im.editor, err = yamlfile.NewEditor(im.File, content)
 	}
 	return err
 }
@@ -124,12 +124,12 @@ func (im *importing) mergeTools() bool {
 	for _, t := range im.source.tools {
 		last := before.Get(t.id)
 		name := cmp.Or(served[t.id], last.Get("name").Scalar())
-		if first := last.Get("name").Scalar(); im.editor.root.Get("tools").Get(first) != nil {
+		if first := last.Get("name").Scalar(); im.editor.Root.Get("tools").Get(first) != nil {
 			name = first // the other is a copy
 		}
 		switch {
 		case last != nil:
-			im.changed(name, im.editor.merge([]string{"tools", name}, last.Get("entry"), t.entry))
+			im.changed(name, im.merge([]string{"tools", name}, last.Get("entry"), t.entry))
 		case name == "":
 			name = im.newName(t, taken)
 			t.name, taken[name] = name, true
@@ -150,24 +150,23 @@ func (im *importing) mergeTools() bool {
 
 func (im *importing) changed(name string, report []string) {
 	if len(report) > 0 {
-		im.Changes = append(append(im.Changes, quote(name)+" changed:"), indent(report, 2)...)
+		im.Changes = append(append(im.Changes, quote(name)+" changed:"), yamlfile.Indent(report, 2)...)
 	}
 }
 
 func (im *importing) insert(added []*tool) bool {
-	e := im.editor
-	if _, known := im.policy.Servers[im.source.Name]; !known && im.source.server != nil && e.root.Get("mcp_servers") == nil {
+	if _, known := im.policy.Servers[im.source.Name]; !known && im.source.server != nil && im.editor.Root.Get("mcp_servers") == nil {
 		servers := pair(im.source.Name, im.source.server)
-		e.set([]string{"mcp_servers"}, servers, append([]string{""}, block("mcp_servers", servers)...))
+		im.set([]string{"mcp_servers"}, servers, append([]string{""}, block("mcp_servers", servers)...))
 	}
-	if len(added) == 0 || len(members(e.root.Get("tools"))) > 0 {
-		return !slices.ContainsFunc(added, func(t *tool) bool { return !e.set([]string{"tools", t.name}, t.entry, t.lines()) })
+	if len(added) == 0 || len(members(im.editor.Root.Get("tools"))) > 0 {
+		return !slices.ContainsFunc(added, func(t *tool) bool { return !im.set([]string{"tools", t.name}, t.entry, t.lines()) })
 	}
 	tools, lines := object(), []string(nil)
 	for _, t := range added {
 		tools, lines = put(tools, t.name, t.entry), append(lines, t.lines()...)
 	}
-	return e.set([]string{"tools"}, tools, append([]string{"", "tools:"}, indent(lines[1:], 2)...))
+	return im.set([]string{"tools"}, tools, append([]string{"", "tools:"}, yamlfile.Indent(lines[1:], 2)...))
 }
 
 // served returns the names under which the policy has the source's tools, by their ids. So a
@@ -181,7 +180,7 @@ func (im *importing) served() map[string]string {
 		}
 	}
 	for _, t := range im.source.tools {
-		for _, entry := range members(im.editor.root.Get("tools")) {
+		for _, entry := range members(im.editor.Root.Get("tools")) {
 			if sameRequest(entry.Get("run").Get("http"), t.entry.Get("run").Get("http")) {
 				names[t.id] = entry.Key.Text
 			}
@@ -202,7 +201,7 @@ func (im *importing) takenNames() map[string]bool {
 	for name := range im.policy.Agents {
 		taken[name] = true
 	}
-	for _, entry := range members(im.editor.root.Get("tools")) {
+	for _, entry := range members(im.editor.Root.Get("tools")) {
 		taken[entry.Key.Text] = true
 	}
 	for _, last := range members(im.seen.Get("tools")) {

@@ -146,6 +146,14 @@ func TestJoiningAPolicy(t *testing.T) {
 	mustHold(t, read(t, path), "version: 1 # first\n", "# by hand")
 }
 
+func TestJoiningAPolicyInJSON(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "picket.json")
+	save(t, path, `{"version": 1}`)
+	if plan := apply(t, path, listing(t, firstListing)); plan.Include != "" || read(t, path) != `{"include": ["tools/files.yaml"], "version": 1}` {
+		t.Error(read(t, path))
+	}
+}
+
 func TestAnEditedFileIsSavedAsItWas(t *testing.T) {
 	const before, after = "version: 1 # é\r\n", "version: 1 # é\r\ninclude:"
 	for _, codec := range []encoding.Encoding{
@@ -195,7 +203,7 @@ func TestUpstreamTextStaysText(t *testing.T) {
 		var faults yamlfile.Faults
 		written := strings.Join(source.tools[0].lines(), "\n")
 		got := yamlfile.Parse("", []byte(written), &faults)
-		if len(faults) > 0 || len(got.Items) != 1 || !same(got.Items[0], source.tools[0].entry) ||
+		if len(faults) > 0 || len(got.Items) != 1 || !got.Items[0].Equal(source.tools[0].entry) ||
 			got.Items[0].Get("input").Get("properties").Get(key).Get("default").Get("0").Text != value {
 			t.Fatalf("%v\n%s", faults, written)
 		}

@@ -5,23 +5,36 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/picketmesh/picket/internal/yamlfile"
 	"github.com/picketmesh/picket/jsonv"
 )
 
+// setKeepingComments is [yamlfile.Editor.Set] with the old value's comments moved above the new.
+func setKeepingComments(e *yamlfile.Editor, keys []string, value *node, lines []string) bool {
+	comments, ok := e.Comments(keys)
+	comments = slices.DeleteFunc(comments, func(comment string) bool { return comment == upstreamsClaim })
+	return ok && e.Set(keys, value, append(comments, lines...))
+}
+
+// set changes the tools' file. It stays out of { }, where a reviewer's notes have no place.
+func (im *importing) set(keys []string, value *node, lines []string) bool {
+	return im.editor.IsBlock(keys[:len(keys)-1]) && setKeepingComments(im.editor, keys, value, lines)
+}
+
 // merge carries what the upstream changed, from base to next, into the entry at keys. What
 // the user has changed too is left as it is. It returns a line for each change.
-func (e *editor) merge(keys []string, base, next *node) (report []string) {
-	mine := e.root.Walk(keys)
+func (im *importing) merge(keys []string, base, next *node) (report []string) {
+	mine := im.editor.Root.Walk(keys)
 	switch {
-	case same(base, next):
+	case base.Equal(next):
 		return nil
-	case len(members(base)) > 0 && len(members(next)) > 0 && (len(keys) == 2 || !same(mine, base) || e.isBlock(mine)):
+	case len(members(base)) > 0 && len(members(next)) > 0 && (len(keys) == 2 || !mine.Equal(base) || im.editor.IsBlock(keys)):
 		for _, member := range next.Items {
-			report = append(report, e.merge(append(slices.Clip(keys), member.Key.Text), base.Get(member.Key.Text), member)...)
+			report = append(report, im.merge(append(slices.Clip(keys), member.Key.Text), base.Get(member.Key.Text), member)...)
 		}
 		for _, member := range base.Items {
 			if next.Get(member.Key.Text) == nil {
-				report = append(report, e.merge(append(slices.Clip(keys), member.Key.Text), member, nil)...)
+				report = append(report, im.merge(append(slices.Clip(keys), member.Key.Text), member, nil)...)
 			}
 		}
 		return report
@@ -32,15 +45,15 @@ func (e *editor) merge(keys []string, base, next *node) (report []string) {
 		lines = block(key, next)
 	}
 	switch {
-	case e.root.Walk(keys[:2]) == nil:
+	case im.editor.Root.Walk(keys[:2]) == nil:
 		fate = "the tool is not in the file"
-	case same(mine, next):
+	case mine.Equal(next):
 		fate = "as you have it already"
-	case !same(mine, base):
+	case !mine.Equal(base):
 		fate = "NOT applied: your edit is kept"
 	case len(keys) == 3 && key == "read_only" && isTrue(next):
 		fate = "NOT applied: only you can declare a tool read-only"
-	case !e.set(keys, next, lines):
+	case !im.set(keys, next, lines):
 		fate = "NOT applied: it is written in { } or shared by an anchor, so change it by hand"
 	}
 	return describeChange(keys[2:], fate, base, next)
@@ -60,7 +73,7 @@ func describeChange(keys []string, fate string, base, next *node) []string {
 		lines = append(lines, "  + "+inline(next))
 	}
 	if base == nil && len(keys) > 1 && keys[len(keys)-2] == "properties" && next.Is(jsonv.Object) {
-		lines = append(lines, indent(hints(pair("properties", pair(keys[len(keys)-1], next))), 2)...)
+		lines = append(lines, yamlfile.Indent(hints(pair("properties", pair(keys[len(keys)-1], next))), 2)...)
 	}
 	return lines
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/picketmesh/picket/internal/yamlfile"
 	"github.com/picketmesh/picket/policy"
 )
 
@@ -31,7 +32,7 @@ func (im *importing) joinPolicy() error {
 	content, err := os.ReadFile(im.path)
 	switch {
 	case im.policy.Path == "":
-		im.Starter = unique("assistant", func(name string) bool { return im.editor.want.Get("tools").Get(name) != nil })
+		im.Starter = unique("assistant", func(name string) bool { return im.editor.Edited.Get("tools").Get(name) != nil })
 		im.files = append(im.files, file{im.path, im.starter(include)})
 	case err != nil:
 		return err
@@ -62,19 +63,19 @@ func (im *importing) joinPolicy() error {
 }
 
 func withInclude(path string, content []byte, include string) ([]byte, bool) {
-	e, err := newEditor(path, content)
+	e, err := yamlfile.NewEditor(path, content)
 	if err != nil {
 		return nil, false
 	}
-	patterns := slices.Clone(elements(e.root.Get("include")))
+	patterns := slices.Clone(elements(e.Root.Get("include")))
 	if slices.ContainsFunc(patterns, func(pattern *node) bool { matches, _ := filepath.Match(pattern.Text, include); return matches }) {
 		return content, true
 	}
 	all := list(append(patterns, text(include))...)
-	if !e.set([]string{"include"}, all, block("include", all)) {
+	if !setKeepingComments(e, []string{"include"}, all, block("include", all)) {
 		return nil, false
 	}
-	return e.content()
+	return e.Content()
 }
 
 const starterPolicy = `version: 1
@@ -100,7 +101,7 @@ const starterApprovals = `  # These may change something, so each call waits for
 
 func (im *importing) starter(include string) []byte {
 	var all, mutating, approvals string
-	for _, entry := range members(im.editor.want.Get("tools")) {
+	for _, entry := range members(im.editor.Edited.Get("tools")) {
 		line := "\n      - " + quote(entry.Key.Text)
 		if all += line; !isTrue(entry.Get("read_only")) {
 			mutating += line

@@ -135,7 +135,7 @@ func (c *converter) flatten(s *node) *node {
 				put(flat, key, joinProperties(old, member))
 			case key == "required":
 				put(flat, key, list(slices.Concat(elements(old), elements(member))...))
-			case !slices.Contains(annotations, key) && !same(old, member):
+			case !slices.Contains(annotations, key) && !old.Equal(member):
 				rest = append(rest, pair(key, member))
 			}
 		}
@@ -155,7 +155,7 @@ func (c *converter) flatten(s *node) *node {
 func joinProperties(first, second *node) *node {
 	joined := &node{Kind: jsonv.Object, Items: slices.Clone(members(first))}
 	for _, property := range members(second) {
-		if old := joined.Get(property.Key.Text); old != nil && !same(old, property) {
+		if old := joined.Get(property.Key.Text); old != nil && !old.Equal(property) {
 			put(joined, property.Key.Text, pair("allOf", list(old, property)))
 		} else {
 			put(joined, property.Key.Text, property)

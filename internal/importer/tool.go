@@ -41,7 +41,7 @@ func (s *Source) add(t *tool, description string, readOnly bool, input, run *nod
 	put(t.entry, "description", tidy(description))
 	put(put(put(t.entry, "read_only", boolean(readOnly)), "input", input), "run", run)
 	var faults yamlfile.Faults
-	written := "tools:\n" + strings.Join(indent(block("tool", t.entry), 2), "\n")
+	written := "tools:\n" + strings.Join(yamlfile.Indent(block("tool", t.entry), 2), "\n")
 	if yamlfile.Parse("", []byte(written), &faults); len(faults) > 0 {
 		s.skip(t.id, errors.New("its entry cannot be written: "+faults[0].Message))
 	} else if _, err := shape.Compile(input.JSON()); err != nil {
@@ -73,7 +73,7 @@ func (t *tool) lines() []string {
 		lines = append(lines, "  # "+printable(note))
 	}
 	for _, member := range t.entry.Items {
-		own := indent(block(member.Key.Text, member), 2)
+		own := yamlfile.Indent(block(member.Key.Text, member), 2)
 		if member.Key.Text == "read_only" && isTrue(member) {
 			own[0] += " " + upstreamsClaim
 		}

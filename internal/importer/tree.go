@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"bytes"
 	"regexp"
 	"slices"
 	"strconv"
@@ -50,13 +49,6 @@ func elements(n *node) []*node { return itemsOf(n, jsonv.Array) }
 func isTrue(n *node) bool      { return n.Is(jsonv.Bool) && n.Text == "true" }
 func isFalse(n *node) bool     { return n.Is(jsonv.Bool) && n.Text == "false" }
 
-func same(a, b *node) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return bytes.Equal(a.JSON().AppendCanonical(nil), b.JSON().AppendCanonical(nil))
-}
-
 // nodeOf returns a Go value's JSON form.
 func nodeOf(v any) (*node, error) {
 	value, err := jsonv.Of(v)
@@ -64,7 +56,8 @@ func nodeOf(v any) (*node, error) {
 		return nil, err
 	}
 	var faults yamlfile.Faults
-	return yamlfile.Parse("its JSON", value.Raw(), &faults), faults.Err()
+	n := yamlfile.Parse("its JSON", value.Raw(), &faults)
+	return n, faults.Err()
 }
 
 var (
@@ -125,21 +118,11 @@ func under(lead string, value *node) []string {
 	default:
 		lead += " " + inline(value)
 	}
-	return append([]string{lead}, indent(lines, 2)...)
+	return append([]string{lead}, yamlfile.Indent(lines, 2)...)
 }
 
 // isParagraph reports whether text has several lines and reads the same as a literal block.
 func isParagraph(s string) bool {
 	return strings.Contains(s, "\n") && s == strings.TrimSpace(s) && !strings.Contains(s, " \n") &&
 		!strings.ContainsFunc(s, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) })
-}
-
-func indent(lines []string, spaces int) []string {
-	indented := make([]string, len(lines))
-	for i, line := range lines {
-		if line != "" {
-			indented[i] = strings.Repeat(" ", spaces) + line
-		}
-	}
-	return indented
 }

@@ -1,8 +1,10 @@
 // Package yamlfile reads YAML and JSON files into nodes that know their place, and
 // decodes those strictly into tagged structs. Mistakes are collected, not returned one by one.
+// An [Editor] changes a file without disturbing what its author wrote.
 package yamlfile
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 
@@ -19,7 +21,10 @@ type Node struct {
 	Key   *Node   // of a member
 
 	size, depth int  // with aliases expanded
-	flow        bool // written in { } or [ ]
+	flow        bool // written in { } or [ ], or as an alias
+	alias       bool
+	merged      bool // a member that came by a merge key
+	shared      bool // it has an anchor that an alias names
 }
 
 // Is reports whether the node is there and of this kind.
@@ -90,6 +95,14 @@ func (n *Node) JSON() jsonv.Value {
 	}
 	v, _ := jsonv.Parse(n.AppendJSON(nil)) // Parse admits only what jsonv does
 	return v
+}
+
+// Equal reports whether two nodes are the same JSON value, or are both absent.
+func (n *Node) Equal(other *Node) bool {
+	if n == nil || other == nil {
+		return n == other
+	}
+	return bytes.Equal(n.JSON().AppendCanonical(nil), other.JSON().AppendCanonical(nil))
 }
 
 // AppendJSON appends the node as compact JSON text.

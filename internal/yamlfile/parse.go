@@ -116,7 +116,8 @@ func (p *parser) convert(y *yaml.Node) *Node {
 			return n
 		}
 		alias := *p.anchors[y.Alias]
-		alias.Position, alias.Key = n.Position, nil
+		alias.Position, alias.Key, alias.flow, alias.alias, alias.shared = n.Position, nil, true, true, false
+		p.anchors[y.Alias].shared = true
 		return &alias
 	case y.Kind == yaml.SequenceNode:
 		n.Kind, n.Items = jsonv.Array, make([]*Node, len(y.Content))
@@ -186,7 +187,9 @@ func (p *parser) convertMapping(n *Node, y *yaml.Node) {
 		}
 		for _, member := range source.Items {
 			if seen[member.Key.Text] == nil {
-				seen[member.Key.Text], n.Items = member, append(n.Items, member)
+				copied := *member
+				copied.merged = true
+				seen[member.Key.Text], n.Items = member, append(n.Items, &copied)
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package yamlfile_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -99,12 +100,17 @@ func TestSetKeepsAllElse(t *testing.T) {
 	const value = "x: 2 # why\n"
 	for _, c := range [][2]string{
 		{"# top\na:\n  g: # note\n    # old\n    x: 1\n\n    y: |\n      # text\n\n  # next\n  h: 1\n", "# top\na:\n  g: # note\n    x: 2 # why\n\n  # next\n  h: 1\n"},
-		{"a:\n  g: {x: '}',\n      y: 1}  # note\n  h: 1", "a:\n  g:\n    x: 2 # why  # note\n  h: 1"},
+		{"a:\n  g: {x: '}',\n      y: 1}  # note\n  h: 1", "a:\n  g:  # note\n    x: 2 # why\n  h: 1"},
+		{"a:\n  g: {\n    x: I can't, # }\n    y: [\"]\"]\n  }\n  h: 1", "a:\n  g:\n    x: 2 # why\n  h: 1"},
+		{"a: &unused\n   h: 1\n", "a: &unused\n   h: 1\n   g:\n     x: 2 # why\n"},
+		{"a: ~ # none", "a: # none\n  g:\n    x: 2 # why"},
+		{"{a: null, b: 1}", `{"a": {"g": {"x":2}}, b: 1}`},
+		{"a: {g: ~, h: 1}", `a: {"g": {"x":2}, h: 1}`},
 		{"a:\n    h:\n    - 1\n# end\nb: 1\n", "a:\n    h:\n    - 1\n    g:\n      x: 2 # why\n# end\nb: 1\n"},
 		{"a:\n  g:\n  h: 1", "a:\n  g:\n    x: 2 # why\n  h: 1"},
 		{"a: # none\nb: 1", "a: # none\n  g:\n    x: 2 # why\nb: 1"},
 		{"a: {h: 1} # c", `a: {"g": {"x":2}, h: 1} # c`},
-		{"a: {é: 1, g: {x: 1}, h: {}}", `a: {é: 1, g: {"x":2}, h: {}}`},
+		{"a: {é: 1, g: {x: 1}, h: {}}", `a: {é: 1, "g": {"x":2}, h: {}}`},
 		{"{\"a\": {\n \"g\": {\n  \"x\": 1\n }\n}}", "{\"a\": {\n \"g\": {\"x\":2}\n}}"},
 		{`{"a": {}}`, `{"a": {"g": {"x":2}}}`},
 		{"b: &b {g: {x: 1}}\na: *b", "b: &b {g: {x: 1}}\na: {<<: *b, \"g\": {\"x\":2}}"},
@@ -113,7 +119,7 @@ func TestSetKeepsAllElse(t *testing.T) {
 		{"\uFEFFa:\r\n  g:\r\n    x: 1\r\n  h: 1\r\n", "\uFEFFa:\r\n  g:\r\n    x: 2 # why\r\n  h: 1\r\n"},
 		{utf16("a:\n  h: é\n"), utf16("a:\n  h: é\n  g:\n    x: 2 # why\n")},
 	} {
-		if got, err := yamlfile.Set("f", []byte(c[0]), value, "a", "g"); err != nil || string(got) != c[1] {
+		if got, err := yamlfile.SetExcerpt("f", []byte(c[0]), value, "a", "g"); err != nil || string(got) != c[1] {
 			t.Errorf("%q:\n got %q, %v\nwant %q", c[0], got, err, c[1])
 		}
 	}
@@ -126,9 +132,35 @@ func TestSetChangesNothingElse(t *testing.T) {
 		"a:\n  g: {}":               "x: 2\n---\nb: 1",
 		"a:\n  h: 1":                "[1]",
 	} {
-		if got, err := yamlfile.Set("f", []byte(content), value, "a", "g"); err == nil {
+		if got, err := yamlfile.SetExcerpt("f", []byte(content), value, "a", "g"); err == nil {
 			t.Errorf("%q became %q", content, got)
 		}
+	}
+}
+
+func TestAnEditorMakesManyChangesAtOnce(t *testing.T) {
+	const content = "first: 1\r\na:\n  b:\n    c: [1] # old\n  list:\n  - 1\n  flow: {x: 1}\n  base: &base {x: 1}\nd: *base\n"
+	e, err := yamlfile.NewEditor("f", []byte(content))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if comments, ok := e.Comments([]string{"a", "b"}); !ok || !slices.Equal(comments, []string{"# old"}) {
+		t.Errorf("the comments are %q", comments)
+	}
+	set := func(path, line string) bool {
+		keys := strings.Split(path, ".")
+		value := yamlfile.Parse("", []byte(line), new(yamlfile.Faults)).Get(keys[len(keys)-1])
+		return e.Set(keys, value, slices.DeleteFunc([]string{line}, func(line string) bool { return line == "" }))
+	}
+	if !set("z", "z: 1") || !set("a.y", "y: 1") || !set("a.list", "list: 2") || !set("a.b.c", "") || !set("a.b.n", "n: 1") || !set("first", "") {
+		t.Error("a change was refused")
+	}
+	if set("a.flow.x", "") || set("a.base", "base: 1") || set("a.base.x", "x: 2") || set("d.x", "") || set("gone.x", "x: 1") {
+		t.Error("a change that the layout does not allow was taken")
+	}
+	const want = "a:\n  b:\r\n    n: 1\r\n  list: 2\n  flow: {x: 1}\n  base: &base {x: 1}\r\n  y: 1\nd: *base\r\nz: 1\n"
+	if got, ok := e.Content(); !ok || string(got) != want {
+		t.Errorf("got %q, %t", got, ok)
 	}
 }
 
@@ -155,7 +187,7 @@ func FuzzSet(f *testing.F) {
 			t.Fatal("a file without faults is not JSON")
 		}
 		yamlfile.Excerpt("f", []byte(content), "a", "g")
-		if edited, err := yamlfile.Set("f", []byte(content), value, "a", "g"); err == nil && yamlfile.Parse("f", edited, &faults).Get("a").Get("g") == nil {
+		if edited, err := yamlfile.SetExcerpt("f", []byte(content), value, "a", "g"); err == nil && yamlfile.Parse("f", edited, &faults).Get("a").Get("g") == nil {
 			t.Fatalf("the edit is missing from %q", edited)
 		}
 	})

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -66,7 +66,6 @@ type parser struct {
 	file, text string
 	faults     *Faults
 	anchors    map[*yaml.Node]*Node
-	lines      []string
 	merged     int
 	broken     bool
 }
@@ -78,7 +77,17 @@ func (p *parser) giveUp(at Position, format string, args ...any) {
 	p.broken = true
 }
 
-var syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+// notYAML points at where the parser stopped, and names what it was in if that began on another line.
+func (p *parser) notYAML(err error) {
+	at, problem := Start(p.file), err.Error()
+	if load, ok := errors.AsType[*yaml.LoadError](err); ok {
+		at.Line, at.Column, problem = max(load.Mark.Line, 1), max(load.Mark.Column, 1), load.Message
+		if began := load.ContextMark.Line; load.ContextMsg != "" && began > 0 && began != at.Line {
+			problem += " " + load.ContextMsg + " from line " + strconv.Itoa(began)
+		}
+	}
+	p.giveUp(at, "this is not valid YAML (%s); check indentation, quotes and brackets", problem)
+}
 
 func (p *parser) parseYAML() *Node {
 	root := &Node{Position: Start(p.file), Kind: jsonv.Null, Text: "null"}
@@ -87,9 +96,7 @@ func (p *parser) parseYAML() *Node {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return root
 		} else if err != nil {
-			parts := syntaxError.FindStringSubmatch(err.Error())
-			line, _ := strconv.Atoi(parts[1])
-			p.giveUp(Position{p.file, max(line, 1), 1}, "this is not valid YAML (%s); check indentation, quotes and brackets from here on", parts[2])
+			p.notYAML(err)
 			return nil
 		}
 		switch next := p.convert(document.Content[0]); {
@@ -104,7 +111,7 @@ func (p *parser) parseYAML() *Node {
 
 func (p *parser) convert(y *yaml.Node) *Node {
 	n := &Node{Position: Position{p.file, y.Line, y.Column}, flow: y.Style&yaml.FlowStyle != 0}
-	if y.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(y.Tag, "!!") || p.startsWithBareTag(y) {
+	if y.Tag != "" && !strings.HasPrefix(y.Tag, "!!") { // it would be dropped, and `! x` would turn a rule around
 		p.faults.Add(n.Position, "YAML reads a leading ! as a tag; put the value in quotes")
 	}
 	switch {
@@ -133,26 +140,6 @@ func (p *parser) convert(y *yaml.Node) *Node {
 		p.anchors[y] = n
 	}
 	return p.finish(n)
-}
-
-// startsWithBareTag finds `! x`, whose ! YAML drops without a trace, turning a rule around.
-func (p *parser) startsWithBareTag(y *yaml.Node) bool {
-	if p.lines == nil {
-		p.lines = []string{}
-		if strings.Contains(p.text, "! ") || strings.Contains(p.text, "!\t") || strings.Contains(p.text, "!\n") {
-			p.lines = strings.Split(p.text, "\n")
-		}
-	}
-	if y.Kind != yaml.ScalarNode || y.Style&yaml.TaggedStyle != 0 || y.Line > len(p.lines) {
-		return false
-	}
-	column := 0
-	for _, r := range p.lines[y.Line-1] {
-		if column++; column == y.Column {
-			return r == '!'
-		}
-	}
-	return false
 }
 
 func (p *parser) convertMapping(n *Node, y *yaml.Node) {

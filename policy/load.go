@@ -30,6 +30,7 @@ func LoadWith(path string, overlay map[string][]byte) (*Policy, error) {
 // loader holds one load. Its steps note faults and carry on, so that all are found at once.
 type loader struct {
 	*Policy
+	sources  *sources
 	written  file // all files, merged
 	faults   Faults
 	warnings Faults
@@ -54,10 +55,10 @@ type compiled[T any] struct {
 func load(path string, from *sources) (*Policy, error) {
 	l := &loader{
 		Policy: &Policy{
-			Path: path, Axes: scope.Axes{}, Tools: map[string]*Tool{}, Agents: map[string]*Agent{}, sources: from, contents: map[string][]byte{},
+			Path: path, Axes: scope.Axes{}, Tools: map[string]*Tool{}, Agents: map[string]*Agent{}, contents: map[string][]byte{},
 			Models: map[string]schema.Model{}, Servers: map[string]schema.MCPServer{}, Sinks: map[string]*Sink{},
 		},
-		content: sha256.New(), included: map[string]bool{}, documents: map[string]*node{},
+		sources: from, content: sha256.New(), included: map[string]bool{}, documents: map[string]*node{},
 		schemas: map[string]compiled[*shape.Schema]{}, guards: newGuardCache(), claimedAt: map[claimKey]*node{},
 	}
 	l.include(path, yamlfile.Start(path))
@@ -68,6 +69,7 @@ func load(path string, from *sources) (*Policy, error) {
 		return nil, err
 	}
 	l.Version, l.Files, l.Warnings = hex.EncodeToString(l.content.Sum(nil)[:8]), names(from.files), l.warnings.Sorted()
+	l.watcher = &watcher{latest: outcome{policy: l.Policy}, loaded: from}
 	return l.Policy, nil
 }
 

@@ -30,7 +30,7 @@ type Policy struct {
 	Sinks    map[string]*Sink
 	Warnings []Fault
 
-	sources  *sources
+	watcher  *watcher
 	contents map[string][]byte // of the YAML and JSON files, by path
 }
 

@@ -19,14 +19,24 @@ import (
 // that [Watch] can tell when a load would see something else.
 type sources struct {
 	overlay map[string][]byte   // by absolute path
-	files   map[string]digest   // every file asked for; the zero digest if it could not be read
+	files   map[string]sighting // every file asked for
 	globs   map[string][]string // every pattern, and what it matched
 }
 
-type digest [sha256.Size]byte
+// sighting is a file as it was seen.
+type sighting struct {
+	digest [sha256.Size]byte // zero if it could not be read
+	stamp  stamp             // from just before it was read
+}
+
+// stamp differs after any change to a file. The zero stamp vouches for nothing.
+type stamp struct {
+	device, inode uint64
+	size, changed int64
+}
 
 func newSources(overlay map[string][]byte) *sources {
-	s := &sources{overlay: map[string][]byte{}, files: map[string]digest{}, globs: map[string][]string{}}
+	s := &sources{overlay: map[string][]byte{}, files: map[string]sighting{}, globs: map[string][]string{}}
 	for path, content := range overlay {
 		s.overlay[absolute(path)] = content
 	}
@@ -57,8 +67,8 @@ func (s *sources) read(path string) (content []byte, err error) {
 		content, err = readFile(path)
 	}
 	if _, seen := s.files[path]; !seen {
-		if s.files[path] = (digest{}); err == nil {
-			s.files[path] = sha256.Sum256(content)
+		if s.files[path] = (sighting{}); err == nil {
+			s.files[path] = sighting{digest: sha256.Sum256(content)}
 		}
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
@@ -94,11 +104,12 @@ func (s *sources) glob(pattern string) ([]string, error) {
 	return matches, err
 }
 
-// again looks at the same files and patterns as they are now.
+// again looks at the same files and patterns as they are now. It reads only the files
+// that may have changed.
 func (s *sources) again() *sources {
 	now := newSources(nil)
-	for path := range s.files {
-		_, _ = now.read(path) // a file that cannot be read is a state like any other
+	for path, was := range s.files {
+		now.files[path] = was.again(path)
 	}
 	for pattern := range s.globs {
 		_, _ = now.glob(pattern)
@@ -106,6 +117,19 @@ func (s *sources) again() *sources {
 	return now
 }
 
+func (was sighting) again(path string) sighting {
+	now := stampOf(path)
+	if now == was.stamp && now != (stamp{}) {
+		return was
+	}
+	content, err := readFile(path)
+	if err != nil {
+		return sighting{} // a state like any other
+	}
+	return sighting{sha256.Sum256(content), now}
+}
+
 func (s *sources) equal(other *sources) bool {
-	return maps.Equal(s.files, other.files) && maps.EqualFunc(s.globs, other.globs, slices.Equal)
+	sameContent := func(a, b sighting) bool { return a.digest == b.digest }
+	return maps.EqualFunc(s.files, other.files, sameContent) && maps.EqualFunc(s.globs, other.globs, slices.Equal)
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -15,50 +16,79 @@ const (
 // Watch follows the files of a policy until ctx ends. Once a change has settled it calls
 // apply with the new policy, or else broken with its [Faults], once for each change.
 // It compares contents, so it does not matter how a file was replaced.
-func Watch(ctx context.Context, first *Policy, apply func(*Policy), broken func(error)) {
-	w := watcher{path: first.Path, loaded: first.sources}
-	ticker := time.NewTicker(pollEvery)
-	defer ticker.Stop()
-	for {
+//
+// All who watch one policy share the polling, and are given the same new [Policy]. One whose
+// apply is slow holds up no other, and skips to the latest.
+func Watch(ctx context.Context, current *Policy, apply func(*Policy), broken func(error)) {
+	for told := 0; ctx.Err() == nil; {
+		latest, next := current.watcher.poll()
+		if latest.policy != current {
+			current = latest.policy
+			apply(current)
+		}
+		if latest.err != nil && latest.loads != told {
+			told = latest.loads
+			broken(latest.err)
+		}
 		select {
 		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if next, err := w.poll(); err != nil {
-			broken(err)
-		} else if next != nil {
-			apply(next)
+		case <-time.After(time.Until(next)):
 		}
 	}
 }
 
+// watcher belongs to a loaded policy and to every later version of it.
 type watcher struct {
-	path    string
-	loaded  *sources // as the last load saw them, whether or not it failed
-	pending *sources
-	polls   int // that saw pending
+	mu       sync.Mutex
+	latest   outcome
+	nextPoll time.Time
+	loaded   *sources // as the last load saw them, whether or not it failed
+	pending  *sources
+	polls    int // that saw pending
 }
 
-// poll returns nil and no error while there is nothing new to tell.
-func (w *watcher) poll() (*Policy, error) {
-	now := w.loaded.again()
-	if now.equal(w.loaded) {
-		w.pending = nil
-		return nil, nil
+// outcome is what the loads so far have come to.
+type outcome struct {
+	policy *Policy // of the last that had no faults
+	err    error   // of the last
+	loads  int
+}
+
+// poll looks at the files if that is due, and says when it next is.
+func (w *watcher) poll() (outcome, time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !time.Now().Before(w.nextPoll) {
+		if w.hasSettled() {
+			w.reload()
+		}
+		w.nextPoll = time.Now().Add(pollEvery)
 	}
-	if w.pending == nil || !now.equal(w.pending) {
+	return w.latest, w.nextPoll
+}
+
+func (w *watcher) hasSettled() bool {
+	now := w.loaded.again()
+	switch {
+	case now.equal(w.loaded):
+		w.loaded, w.pending = now, nil // its stamps may be newer
+		return false
+	case w.pending == nil || !now.equal(w.pending):
 		w.pending, w.polls = now, 0
 	}
-	if w.polls++; w.polls < settledAfter {
-		return nil, nil
-	}
-	read := newSources(nil)
-	next, err := load(w.path, read)
+	w.polls++
+	return w.polls >= settledAfter
+}
+
+func (w *watcher) reload() {
+	settled, read := w.pending, newSources(nil)
+	next, err := load(w.latest.policy.Path, read)
 	// A writer that was at work during the load may have left it a mix of two versions.
-	if w.pending = nil; !read.again().equal(read) || !now.again().equal(now) {
-		return nil, nil
+	if w.pending = nil; !read.again().equal(read) || !settled.again().equal(settled) {
+		return
 	}
-	w.loaded = read
-	return next, err
+	w.loaded, w.latest.err = read, err
+	if w.latest.loads++; err == nil {
+		w.latest.policy, next.watcher = next, w
+	}
 }

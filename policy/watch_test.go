@@ -2,8 +2,10 @@ package policy_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -71,5 +73,51 @@ func TestWatch(t *testing.T) {
 		must(os.Symlink("v2", in("link")))
 		must(os.Rename(in("link"), in("prompts")))
 		expect("applied Swap")
+	})
+}
+
+func TestWatchersShareOneLoadAndReadNoUnchangedFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "picket.yaml")
+	write := func(agent string) {
+		t.Helper()
+		content := "version: 1\nagents: {" + agent + ": {}}\n#" + strings.Repeat(" ", 1<<20)
+		// As `cp -p` does with the files of a reproducible build.
+		if err := errors.Join(os.WriteFile(path, []byte(content), 0o644), os.Chtimes(path, time.Unix(1, 0), time.Unix(1, 0))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write("old")
+	time.Sleep(50 * time.Millisecond) // past a tick of the file system's clock, which the bubble does not move
+	anHourOn := time.Now().Add(time.Hour)
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(anHourOn))
+		first, err := policy.Load(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		applied := make(chan *policy.Policy, 16)
+		for range 3 {
+			go policy.Watch(t.Context(), first, func(p *policy.Policy) { applied <- p }, func(err error) { t.Error(err) })
+		}
+		allocated := func() uint64 {
+			var stats runtime.MemStats
+			runtime.ReadMemStats(&stats)
+			return stats.TotalAlloc
+		}
+		time.Sleep(time.Second)
+		before := allocated()
+		time.Sleep(10 * time.Second)
+		if spent := allocated() - before; spent > 1<<20 {
+			t.Errorf("watching an unchanged file took %d bytes", spent)
+		}
+
+		write("new")
+		time.Sleep(time.Second)
+		if len(applied) != 3 {
+			t.Fatalf("%d of three watchers were told", len(applied))
+		}
+		if p := <-applied; p.Agents["new"] == nil || p != <-applied || p != <-applied {
+			t.Error("the watchers do not hold one and the same new policy")
+		}
 	})
 }

@@ -2,38 +2,26 @@
 package main
 
 import (
-	"github.com/spf13/cobra"
+	"context"
+	"net"
 
+	"github.com/picketmesh/picket/cmd/internal/server"
 	"github.com/picketmesh/picket/internal/dispatcher"
 	"github.com/picketmesh/picket/internal/httpapi"
-	"github.com/picketmesh/picket/internal/httpserve"
 	"github.com/picketmesh/picket/internal/program"
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/policy"
 )
 
 func main() {
-	var config dispatcher.Config
-	endpoint := httpserve.Endpoint{Address: "127.0.0.1:7420"}
-	root := &cobra.Command{
-		Use:   "dispatcher",
-		Short: "Gate agents' calls and answers. Run any number of replicas.",
-		Args:  cobra.NoArgs,
-	}
-	path := root.Flags().String("policy", "picket.yaml", "the policy file; changes to it are applied")
-	endpoint.Flags(root.Flags(), "where agents and trusted code connect")
-	root.Flags().IntVar(&config.MaxInFlight, "max-in-flight", httpapi.DefaultMaxInFlight, "how many small requests to work on at once; more get a 429")
-	root.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if config.Settings, err = program.Settings(cmd, settings.FileOf(dispatcher.Identity)); err != nil {
-			return err
-		}
-		if config.Policy, err = policy.Load(*path); err != nil {
-			return err
-		}
-		if config.Listener, err = endpoint.Listen(); err != nil {
-			return err
-		}
-		return dispatcher.Run(cmd.Context(), config)
-	}
+	var maxInFlight int
+	root := server.Program{
+		Identity: dispatcher.Identity, Short: "Gate agents' calls and answers. Run any number of replicas.",
+		Listen: "127.0.0.1:7420", ListenUsage: "where agents and trusted code connect",
+		Run: func(ctx context.Context, source settings.Source, p *policy.Policy, listener net.Listener) error {
+			return dispatcher.Run(ctx, dispatcher.Config{Settings: source, Policy: p, Listener: listener, MaxInFlight: maxInFlight})
+		},
+	}.Command()
+	root.Flags().IntVar(&maxInFlight, "max-in-flight", httpapi.DefaultMaxInFlight, "how many small requests to work on at once; more get a 429")
 	program.Main(root)
 }

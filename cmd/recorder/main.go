@@ -2,9 +2,10 @@
 package main
 
 import (
-	"github.com/spf13/cobra"
+	"context"
+	"net"
 
-	"github.com/picketmesh/picket/internal/httpserve"
+	"github.com/picketmesh/picket/cmd/internal/server"
 	"github.com/picketmesh/picket/internal/program"
 	"github.com/picketmesh/picket/internal/recorder"
 	"github.com/picketmesh/picket/internal/settings"
@@ -12,27 +13,11 @@ import (
 )
 
 func main() {
-	var config recorder.Config
-	endpoint := httpserve.Endpoint{Address: "127.0.0.1:7421"}
-	root := &cobra.Command{
-		Use:   "recorder",
-		Short: "Put every decision in ClickHouse and every refusal in the sinks, and serve the console.",
-		Args:  cobra.NoArgs,
-	}
-	path := root.Flags().String("policy", "picket.yaml", "the policy file; changes to it are applied")
-	endpoint.Flags(root.Flags(), "where the console is served")
-
-	root.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if config.Settings, err = program.Settings(cmd, settings.FileOf(recorder.Identity)); err != nil {
-			return err
-		}
-		if config.Policy, err = policy.Load(*path); err != nil {
-			return err
-		}
-		if config.Listener, err = endpoint.Listen(); err != nil {
-			return err
-		}
-		return recorder.Run(cmd.Context(), config)
-	}
-	program.Main(root)
+	program.Main(server.Program{
+		Identity: recorder.Identity, Short: "Put every decision in ClickHouse and every refusal in the sinks, and serve the console.",
+		Listen: "127.0.0.1:7421", ListenUsage: "where the console is served",
+		Run: func(ctx context.Context, source settings.Source, p *policy.Policy, listener net.Listener) error {
+			return recorder.Run(ctx, recorder.Config{Settings: source, Policy: p, Listener: listener})
+		},
+	}.Command())
 }

@@ -7,13 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -25,6 +23,7 @@ import (
 	"github.com/picketmesh/picket/chaos/load"
 	"github.com/picketmesh/picket/internal/credentials"
 	"github.com/picketmesh/picket/internal/engine"
+	"github.com/picketmesh/picket/internal/freeport"
 	"github.com/picketmesh/picket/internal/ledger"
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/policy"
@@ -83,7 +82,6 @@ type Cluster struct {
 	group          *child.Group
 	nodes          []node
 	clickHouse     *clickHouse
-	addresses      []string // handed out so far
 	health         []string // URLs that answer 200 when all is well
 	closers        []func()
 }
@@ -208,29 +206,14 @@ func (c *Cluster) proxyTo(target string) (*proxy, error) {
 	return p, err
 }
 
-// freeAddresses fills in loopback addresses below the range that systems hand to outgoing
-// connections, one of which could take a port while its process is dead.
-func (c *Cluster) freeAddresses(into ...*string) error {
-	for tries := 0; len(into) > 0; tries++ {
-		address := fmt.Sprint("127.0.0.1:", 10000+rand.N(10000))
-		listener, err := net.Listen("tcp", address)
-		if err != nil && tries > 100 {
-			return err
-		}
-		if err == nil && listener.Close() == nil && !slices.Contains(c.addresses, address) {
-			*into[0], into, c.addresses = address, into[1:], append(c.addresses, address)
-		}
-	}
-	return nil
-}
-
-func (c *Cluster) placeNATS(root *credentials.Root) (err error) {
+func (c *Cluster) placeNATS(root *credentials.Root) error {
 	var urls []string
 	for range natsNodes {
-		var n node
-		if err := c.freeAddresses(&n.clients, &n.routes, &n.monitor); err != nil {
+		ports, err := freeport.Find(3)
+		if err != nil {
 			return err
 		}
+		n := node{clients: freeport.Address(ports[0]), routes: freeport.Address(ports[1]), monitor: freeport.Address(ports[2])}
 		if n.inbound, err = c.proxyTo(n.routes); err != nil {
 			return err
 		}
@@ -240,16 +223,15 @@ func (c *Cluster) placeNATS(root *credentials.Root) (err error) {
 }
 
 func (c *Cluster) placeClickHouse(root *credentials.Root, library string) error {
-	var native, web string
-	if err := c.freeAddresses(&native, &web); err != nil {
+	ports, err := freeport.Find(2)
+	if err != nil {
 		return err
 	}
 	config := engine.Config{
-		Library: library, Dir: filepath.Join(c.dir, "clickhouse"),
+		Library: library, Dir: filepath.Join(c.dir, "clickhouse"), Port: ports[0], HTTPPort: ports[1],
 		AdminPassword: root.Password("admin of ClickHouse"), WriterPassword: root.Password(credentials.Writer), ReaderPassword: root.Password(credentials.Reader),
 	}
-	config.Port, _ = strconv.Atoi(portOf(native))
-	config.HTTPPort, _ = strconv.Atoi(portOf(web))
+	web := freeport.Address(config.HTTPPort)
 	link, err := c.proxyTo(web)
 	if err != nil {
 		return err
@@ -267,11 +249,12 @@ func (c *Cluster) startServices() (doors []string, _ error) {
 		return append([]string{filepath.Join(c.bin, name)}, append(args, "--data", c.dir)...)
 	}
 	for _, role := range []Role{Dispatcher, GuardWorker, Worker, Recorder, SDKWorker} {
-		for range replicas {
-			var address string
-			if err := c.freeAddresses(&address); err != nil {
-				return nil, err
-			}
+		ports, err := freeport.Find(replicas)
+		if err != nil {
+			return nil, err
+		}
+		for _, port := range ports {
+			address := freeport.Address(port)
 			if role != SDKWorker {
 				c.health = append(c.health, "http://"+address+"/readyz")
 			}

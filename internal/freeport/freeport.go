@@ -1,19 +1,42 @@
-// Package freeport finds ports for servers that a test must name before it starts them.
-// A server that can take a listener, or port 0, should be given that instead.
+// Package freeport finds ports for servers that must be named before they start, or keep
+// their port over a restart. A server that can take a listener, or port 0, should be given that.
 package freeport
 
-import "net"
+import (
+	"errors"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
+)
 
-// Find returns n different loopback ports that were free a moment ago.
+// The ports lie below those that systems hand to outgoing connections, one of which could
+// take a port while its server is down.
+const lowest, count = 20_000, 10_000
+
+// tried holds each port that this process has drawn, so that it never finds one twice.
+var tried sync.Map
+
+// Find returns n loopback ports that were free a moment ago.
 func Find(n int) ([]int, error) {
-	ports := make([]int, n)
-	for i := range ports {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
+	var ports []int
+	for draws := 0; len(ports) < n; draws++ {
+		if draws == n+100 {
+			return nil, errors.New("found no free port on 127.0.0.1")
 		}
-		defer listener.Close() // held to the end, so that none is found twice
-		ports[i] = listener.Addr().(*net.TCPAddr).Port
+		port := lowest + rand.N(count)
+		if _, again := tried.LoadOrStore(port, true); !again && IsFree(port) {
+			ports = append(ports, port)
+		}
 	}
 	return ports, nil
 }
+
+// IsFree reports whether a server could listen on a loopback port.
+func IsFree(port int) bool {
+	listener, err := net.Listen("tcp", Address(port))
+	return err == nil && listener.Close() == nil
+}
+
+// Address returns a loopback port's address.
+func Address(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

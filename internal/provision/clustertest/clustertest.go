@@ -4,7 +4,6 @@ package clustertest
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/picketmesh/picket/bus"
 	"github.com/picketmesh/picket/internal/credentials"
+	"github.com/picketmesh/picket/internal/freeport"
 	"github.com/picketmesh/picket/internal/provision"
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/policy"
@@ -44,15 +44,12 @@ func Start(t *testing.T, policyText string) *Cluster {
 	c.Policy, err = policy.Load(path)
 	c.must(err)
 
-	var held [3][2]net.Listener
+	ports, err := freeport.Find(6)
+	c.must(err)
+	c.ports, c.routesPorts = [3]int(ports), [3]int(ports[3:])
 	var urls []string
-	for i := range held {
-		for j, port := range []*int{&c.ports[i], &c.routesPorts[i]} {
-			held[i][j], err = net.Listen("tcp", "127.0.0.1:0")
-			c.must(err)
-			*port = held[i][j].Addr().(*net.TCPAddr).Port
-		}
-		urls = append(urls, fmt.Sprintf("tls://127.0.0.1:%d", c.ports[i]))
+	for _, port := range c.ports {
+		urls = append(urls, "tls://"+freeport.Address(port))
 	}
 	c.Edit(func(root *credentials.Root) error { return root.UseNATS(strings.Join(urls, ","), "") })
 	t.Chdir(credentials.ClusterDir(c.Data))
@@ -61,9 +58,7 @@ func Start(t *testing.T, policyText string) *Cluster {
 		c.must(err)
 		t.Cleanup(func() { c.Stop(i) })
 	}
-	for i, s := range c.Servers {
-		c.must(held[i][0].Close())
-		c.must(held[i][1].Close())
+	for _, s := range c.Servers {
 		go s.Start()
 	}
 	c.must(provision.Cluster(t.Context(), c.Settings(credentials.Admin), Layout, c.Policy, time.Minute))

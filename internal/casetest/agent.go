@@ -12,7 +12,6 @@ import (
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/internal/yamlfile"
 	"github.com/picketmesh/picket/jsonv"
-	"github.com/picketmesh/picket/policy"
 	"github.com/picketmesh/picket/schema"
 	"github.com/picketmesh/picket/scope"
 )
@@ -37,20 +36,18 @@ func (l *loader) agentSpec(n *node) *agentSpec {
 	return spec
 }
 
-// runAgent asks even where no model seems to be configured: the worker may have
-// variables that this process lacks, and a Go agent needs no model.
+// runAgent asks even where the agent's model needs a variable that this process lacks, since
+// the worker may have it.
 func (s *Suite) runAgent(ctx context.Context, c *Case, options Options) (failures []Failure, skipped string) {
 	ctx, cancel := context.WithTimeout(ctx, options.Timeout)
 	defer cancel()
 	agent := s.policy.Agents[c.agent.Agent]
-	lack := s.lacksModel(agent)
-	maySkip := lack != "" && !options.NoSkip
-	if maySkip && agent.Loop == nil && unserved(ctx, agent.Queue, options) {
-		return nil, lack
+	if agent.Loop == nil && unserved(ctx, agent.Queue, options) {
+		return []Failure{{At: c.At(), Problem: "no Go worker is serving " + agent.Name}}, ""
 	}
 	decision, err := ask(ctx, c.agent, options)
-	if maySkip && neverRan(decision, err) {
-		return nil, lack
+	if _, unset := envref.Expand(string(agent.Loop)); unset != nil && !options.NoSkip && foundNoModel(decision, err) {
+		return nil, "no model is configured: " + strings.ReplaceAll(unset.Error(), "\n", "; ")
 	}
 	if err != nil {
 		return []Failure{{At: c.At(), Problem: "the mesh did not answer", Detail: oneLine(err.Error())}}, ""
@@ -75,18 +72,6 @@ func ask(ctx context.Context, spec *agentSpec, options Options) (*schema.Decisio
 	return decision, err
 }
 
-// lacksModel says why no model can run an agent, as far as this process can tell.
-func (s *Suite) lacksModel(agent *policy.Agent) string {
-	const lead = "no model is configured: "
-	if _, err := envref.Expand(string(agent.Loop)); err != nil {
-		return lead + strings.ReplaceAll(err.Error(), "\n", "; ")
-	}
-	if agent.Loop == nil && len(s.policy.Models) == 0 {
-		return lead + "the policy has no models, and no Go worker is serving " + agent.Name
-	}
-	return ""
-}
-
 // unserved saves waiting out a run that nothing would take up. It looks twice, since a
 // worker announces itself once a second.
 func unserved(ctx context.Context, queue schema.Queue, options Options) bool {
@@ -105,10 +90,10 @@ func unserved(ctx context.Context, queue schema.Queue, options Options) bool {
 	return absent()
 }
 
-func neverRan(decision *schema.Decision, err error) bool {
+// foundNoModel reports whether there is no mesh to ask, or its worker lacks a variable too.
+func foundNoModel(decision *schema.Decision, err error) bool {
 	if err != nil {
 		return !errors.Is(err, context.DeadlineExceeded)
 	}
-	return decision.Outcome == schema.Failed &&
-		(strings.Contains(decision.Message, " did not start: ") || strings.Contains(decision.Message, "the environment variable "))
+	return decision.Outcome == schema.Failed && strings.Contains(decision.Message, "the environment variable ")
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -90,13 +92,38 @@ func TestWithNoModelCasesAreSkippedLoudly(t *testing.T) {
 		noSkip        bool
 		want          string
 	}{
-		{policyPath, cases, false, "WARNING: 1 of 1 cases were SKIPPED"},
+		{shop, looped, false, "WARNING: 1 of 1 cases were SKIPPED"},
 		{shop, looped, false, "no model is configured: the environment variable PICKET_TEST_UNSET_URL is not set"},
-		{policyPath, cases, true, "1 failed"},
+		{shop, looped, true, "1 failed"},
+		{policyPath, cases, false, "the mesh did not answer"},
 		{shop, cases, false, "the mesh did not answer"},
 	} {
 		down.NoSkip = c.noSkip
 		if _, printed := run(t, c.policy, down, c.cases); !strings.Contains(printed, c.want) {
+			t.Errorf("printed\n%s\nwant %q", printed, c.want)
+		}
+	}
+}
+
+func TestADeadWorkerFailsItsCases(t *testing.T) {
+	// The mock of a dispatcher that has no workers.
+	mesh := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			fmt.Fprint(w, `{"workers": []}`)
+			return
+		}
+		http.Error(w, `{"job_id": "j", "outcome": "failed", "message": "researcher did not start: no worker took it"}`, http.StatusServiceUnavailable)
+	}))
+	defer mesh.Close()
+	options := Options{Timeout: time.Minute, Connect: func(string) (*picket.Client, error) {
+		return picket.NewClient(picket.Config{URL: mesh.URL, Key: "key"}), nil
+	}}
+	looped := strings.Replace(countsFromData, `"agent": "support"`, `"agent": "researcher"`, 1)
+	for _, c := range []struct{ policy, cases, want string }{
+		{pickettest.Policy(t, goAgent), countsFromData, "no Go worker is serving support"},
+		{shop, looped, "researcher did not start"},
+	} {
+		if _, printed := run(t, c.policy, options, write(t, "a.json", c.cases)); !strings.Contains(printed, c.want) || !strings.Contains(printed, "1 failed") {
 			t.Errorf("printed\n%s\nwant %q", printed, c.want)
 		}
 	}

@@ -102,6 +102,8 @@ func (c *Conn) makeStream(ctx context.Context, config jetstream.StreamConfig) er
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 	case err != nil:
 		return fmt.Errorf("reading the stream %s: %w", config.Name, err)
+	case config.Replicas < stream.CachedInfo().Config.Replicas: // as from an old copy of admin.env
+		return fmt.Errorf("the stream %s has %d replicas, and provisioning never removes one; give --replicas %[2]d", config.Name, stream.CachedInfo().Config.Replicas)
 	case config.MaxBytes < stream.CachedInfo().Config.MaxBytes && stream.CachedInfo().State.Bytes > uint64(config.MaxBytes)/2:
 		return fmt.Errorf("the stream %s holds %d bytes, so a limit of %d could lose some; give at least twice what it holds, or its present limit of %d",
 			config.Name, stream.CachedInfo().State.Bytes, config.MaxBytes, stream.CachedInfo().Config.MaxBytes)

@@ -114,23 +114,14 @@ func (f *provisionFlags) streams(cmd *cobra.Command, source settings.Source) err
 	if err != nil {
 		return reportFaults(cmd, err)
 	}
-	remember := func(values map[string]string) error {
-		if !remembers {
-			return nil
-		}
-		return credentials.Remember(program.Data(cmd), values)
-	}
-	// More replicas are kept first and fewer last, so that after a run which is cut short the next lowers nothing.
-	kept, _ := strconv.Atoi(source.File[credentials.Replicas]) // zero the first time
-	if err := remember(map[string]string{credentials.Replicas: strconv.Itoa(max(kept, f.replicas))}); err != nil {
-		return err
-	}
 	if err := provision.Cluster(cmd.Context(), source, bus.Layout{Replicas: f.replicas, DiskBytes: disk, JobBytes: jobs}, p, f.ledger.Wait); err != nil {
 		return err
 	}
-	err = remember(map[string]string{credentials.Replicas: strconv.Itoa(f.replicas), "PICKET_STREAM_SIZE": f.streamSize, "PICKET_JOB_SIZE": f.jobSize})
-	if err != nil {
-		return err
+	if remembers {
+		values := map[string]string{credentials.Replicas: strconv.Itoa(f.replicas), "PICKET_STREAM_SIZE": f.streamSize, "PICKET_JOB_SIZE": f.jobSize}
+		if err := credentials.Remember(program.Data(cmd), values); err != nil {
+			return err
+		}
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "Streams: up to date, with %s, %s on disk for each, and %s of memory for each pool's jobs.\n",
 		count(f.replicas, "replica"), f.streamSize, f.jobSize)

@@ -203,6 +203,9 @@ func TestTheShippedConfigurationCarriesCalls(t *testing.T) {
 
 	admin := s.Settings(credentials.Admin)
 	must(t, provision.Cluster(t.Context(), admin, clustertest.Layout, s.Policy, time.Minute))
+	stale := clustertest.Layout
+	stale.Replicas = 1
+	expectError(t, provision.Cluster(t.Context(), admin, stale, s.Policy, time.Hour), "give --replicas 3")
 	queues := 0
 	for i, node := range s.Servers {
 		if options := s.Options(i); !options.SyncAlways || options.TLSConfig == nil || options.AllowNonTLS || options.Cluster.TLSConfig.ClientCAs == nil {

@@ -54,7 +54,7 @@ func Cluster(ctx context.Context, admin settings.Source, layout bus.Layout, p *p
 // mistakes are in the errors that no wait will cure.
 var mistakes = []string{
 	"Authorization Violation", "certificate", "rootCA", "bus keys", "max_payload", "non-clustered", "insufficient storage", "insufficient memory",
-	"could lose some", "Authentication failed", "HTTP interface",
+	"could lose some", "never removes one", "Authentication failed", "HTTP interface",
 }
 
 func patiently(ctx context.Context, wait time.Duration, server string, try func() error) error {

@@ -61,7 +61,7 @@ func From(source settings.Source) (*Root, error) {
 		return nil, fmt.Errorf("%s is neither in the environment nor in admin.env; run `picket keys` first, or name its folder with --data", settings.Seed)
 	}
 	root := &Root{Values: map[string]string{}}
-	for _, name := range []string{settings.Seed, settings.HostKeys, settings.OperatorKeys, settings.ClickHouseAdmin, loginSlot, localNATS, localClickHouse} {
+	for _, name := range []string{settings.Seed, settings.HostKeys, settings.OperatorKeys, settings.ClickHouseAdmin, loginSlot, LocalNATSPort, LocalClickHousePort} {
 		root.Values[name] = source.Get(name)
 	}
 	if _, err := seal.Parse(root.Values[settings.Seed]); err != nil {
@@ -70,19 +70,19 @@ func From(source settings.Source) (*Root, error) {
 	return root, nil
 }
 
-// The ports that `picket up` keeps for the servers that it runs itself.
+// The ports that `picket up` keeps for the servers that it runs itself. A root has them only while it does.
 const (
-	localNATS       = "PICKET_LOCAL_NATS_PORT"
-	localClickHouse = "PICKET_LOCAL_CLICKHOUSE_HTTP_PORT"
+	LocalNATSPort       = "PICKET_LOCAL_NATS_PORT"
+	LocalClickHousePort = "PICKET_LOCAL_CLICKHOUSE_HTTP_PORT"
 )
 
 // LocalNATS reports whether `picket up` runs this mesh's NATS, and so makes its users and streams.
-func (r *Root) LocalNATS() bool { return r.Values[localNATS] != "" }
+func (r *Root) LocalNATS() bool { return r.Values[LocalNATSPort] != "" }
 
 // LocalClickHouse reports whether `picket up` runs this mesh's ClickHouse, and so makes its users.
 func (r *Root) LocalClickHouse() bool {
 	address, err := url.Parse(r.Values[settings.ClickHouseAdmin])
-	return err == nil && address.Host == "127.0.0.1:"+r.Values[localClickHouse]
+	return err == nil && address.Host == "127.0.0.1:"+r.Values[LocalClickHousePort]
 }
 
 // Identities lists those that a policy needs: the fixed roles, and each pool's workers.

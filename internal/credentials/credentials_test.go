@@ -2,6 +2,7 @@ package credentials_test
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -32,6 +33,19 @@ func read(t *testing.T, path ...string) []byte {
 
 func useNATS(data, urls string) error {
 	return credentials.Edit(data, []schema.Identity{{Role: schema.RoleSDK, Pool: "shop"}}, func(root *credentials.Root) error { return root.UseNATS(urls, "") })
+}
+
+func TestWhatIsRememberedAlreadyNeedsNoWrite(t *testing.T) {
+	data, values := t.TempDir(), map[string]string{credentials.Replicas: "3"}
+	must(t, useNATS(data, "tls://nats-1:4222"))
+	must(t, credentials.Remember(data, values))
+	unlock, err := credentials.Lock(data)
+	must(t, err)
+	defer unlock()
+	must(t, credentials.Remember(data, values))
+	if err := credentials.Remember(data, map[string]string{credentials.Replicas: "5"}); !errors.Is(err, credentials.ErrLocked) {
+		t.Errorf("a change under another's lock: %v", err)
+	}
 }
 
 func TestASecretIsOnlyInTheFilesThatNeedIt(t *testing.T) {

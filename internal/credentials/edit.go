@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gofrs/flock"
-
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/policy"
 	"github.com/picketmesh/picket/schema"
@@ -25,16 +23,11 @@ func Edit(data string, more []schema.Identity, change func(*Root) error) error {
 	if _, err := os.Stat(settings.Path(data, settings.FileOf(Admin))); err != nil && more == nil {
 		return fmt.Errorf("run `picket keys` first, or name its folder with --data: %w", err)
 	}
-	if err := os.MkdirAll(data, 0o700); err != nil {
+	unlock, err := Lock(data)
+	if err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(data, "lock"))
-	if locked, err := lock.TryLock(); err != nil {
-		return err
-	} else if !locked {
-		return fmt.Errorf("%s is in use: stop `picket up`, or wait for the other command that is changing it", data)
-	}
-	defer lock.Close()
+	defer unlock()
 	root, err := Open(data)
 	if err != nil {
 		return err

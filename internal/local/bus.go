@@ -28,7 +28,7 @@ type steward struct {
 func (m *Mesh) startBus(ctx context.Context) error {
 	s := &steward{root: m.root, identities: credentials.Identities(m.Policy)}
 	if m.config.has(NATS) {
-		port, err := m.keptPort("PICKET_LOCAL_NATS_PORT")
+		port, err := m.keptPort(credentials.LocalNATSPort)
 		if err != nil {
 			return err
 		}

@@ -1,9 +1,9 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"path/filepath"
 	"time"
@@ -14,21 +14,15 @@ import (
 	"github.com/picketmesh/picket/internal/settings"
 )
 
-// enginePort is the setting that a folder has while it uses the embedded engine.
-const enginePort = "PICKET_LOCAL_CLICKHOUSE_HTTP_PORT"
-
 func (m *Mesh) startLedger(ctx context.Context) error {
-	if m.root.Values[credentials.Replicas] != "" { // the mesh would give its streams one replica and the default sizes
-		return fmt.Errorf("%s belongs to a cluster that `picket provision` has laid out; name another folder with --data", m.config.Data)
-	}
 	if m.config.ClickHouseURL != "" {
 		if err := m.root.UseClickHouse(m.config.ClickHouseURL); err != nil {
 			return err
 		}
-		delete(m.root.Values, enginePort)
+		delete(m.root.Values, credentials.LocalClickHousePort)
 	}
 	// An outside server stays in use, or a forgotten flag would split the ledger in two.
-	if m.root.Values[settings.ClickHouseAdmin] != "" && m.root.Values[enginePort] == "" {
+	if m.root.Values[settings.ClickHouseAdmin] != "" && m.root.Values[credentials.LocalClickHousePort] == "" {
 		return m.provisionLedger(ctx)
 	}
 	if !m.config.has(ClickHouse) {
@@ -68,7 +62,7 @@ func (m *Mesh) engineConfig(ctx context.Context) (engine.Config, error) {
 		return engine.Config{}, err
 	}
 	native, badNative := m.keptPort("PICKET_LOCAL_CLICKHOUSE_PORT")
-	web, badWeb := m.keptPort(enginePort)
+	web, badWeb := m.keptPort(credentials.LocalClickHousePort)
 	config := engine.Config{
 		Library: library, Dir: filepath.Join(m.config.Data, "clickhouse"), Port: native, HTTPPort: web,
 		AdminPassword: m.root.Password("clickhouse admin"), WriterPassword: m.root.Password(credentials.Writer), ReaderPassword: m.root.Password(credentials.Reader),
@@ -80,6 +74,7 @@ func (m *Mesh) engineConfig(ctx context.Context) (engine.Config, error) {
 
 // keepRunning starts the engine again if it dies. Meanwhile records wait on the bus.
 func keepRunning(ctx context.Context, config engine.Config, server *engine.Server) error {
+	var why error // the last start failed
 	for {
 		select {
 		case <-ctx.Done():
@@ -87,10 +82,12 @@ func keepRunning(ctx context.Context, config engine.Config, server *engine.Serve
 			return nil
 		case <-server.Done():
 		}
-		slog.Error("ClickHouse stopped, and is being started again", "error", server.Err())
+		slog.Error("ClickHouse stopped, and is being started again", "error", cmp.Or(why, server.Err()))
 		time.Sleep(time.Second)
 		if restarted, err := engine.Start(ctx, config); err == nil {
-			server = restarted
+			server, why = restarted, nil
+		} else {
+			why = err
 		}
 	}
 }

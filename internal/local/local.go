@@ -7,13 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/picketmesh/picket/internal/credentials"
 	"github.com/picketmesh/picket/internal/natsd"
@@ -85,12 +81,19 @@ func Start(ctx context.Context, config Config) (*Mesh, error) {
 	return m, nil
 }
 
-func (m *Mesh) start(ctx context.Context) (err error) {
-	if err := m.lock(); err != nil {
+func (m *Mesh) start(ctx context.Context) error {
+	unlock, err := credentials.Lock(m.config.Data)
+	if errors.Is(err, credentials.ErrLocked) {
+		return fmt.Errorf("%s: %w", m.config.Data, ErrRunning)
+	} else if err != nil {
 		return err
 	}
+	m.onStop(unlock)
 	if m.root, err = credentials.Open(m.config.Data); err != nil {
 		return err
+	}
+	if m.belongsToCluster() {
+		return fmt.Errorf("%s belongs to a cluster that `picket keys` was told of; name another folder with --data", m.config.Data)
 	}
 	door, err := m.listen(Dispatcher, m.config.Listen, settings.URL)
 	if err != nil {
@@ -110,30 +113,15 @@ func (m *Mesh) start(ctx context.Context) (err error) {
 	return m.startServices(ctx, door, console)
 }
 
-// lock keeps a second mesh off the folder. The system drops it when the process dies.
-func (m *Mesh) lock() error {
-	if err := os.MkdirAll(m.config.Data, 0o700); err != nil {
-		return err
-	}
-	lock := flock.New(lockPath(m.config.Data))
-	if locked, err := lock.TryLock(); err != nil {
-		return err
-	} else if !locked {
-		return fmt.Errorf("%s: %w", m.config.Data, ErrRunning)
-	}
-	m.onStop(func() { _ = lock.Unlock() })
-	return nil
-}
-
-func lockPath(data string) string { return filepath.Join(data, "lock") }
-
 // Running reports whether a mesh runs on a data folder. Its address would not tell, since
 // another program may have taken that over.
-func Running(data string) bool {
-	lock := flock.New(lockPath(data), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
+func Running(data string) bool { return credentials.Locked(data) }
+
+// belongsToCluster reports whether a mesh would spoil the folder: by sending its roles to a
+// NATS of its own, or by giving a cluster's streams the default sizes.
+func (m *Mesh) belongsToCluster() bool {
+	values := m.root.Values
+	return values[credentials.Replicas] != "" || m.config.has(NATS) && values[settings.NATSURL] != "" && !m.root.LocalNATS()
 }
 
 // listen takes a part's address before anything slow starts, and notes its URL for the other roles.

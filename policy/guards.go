@@ -235,7 +235,7 @@ func (l *loader) setMeter(guard *Guard, entry guardEntry, owner string, n *node)
 	if entry.Name == "" {
 		// A trial entry in shadow does not take the place of the one in force.
 		description := fmt.Sprintf("%q %q %t %q %q %q %s", owner, guard.Use, guard.Shadow, oneLine(entry.When.JSON().Text()),
-			oneLine(guard.Config.Get("sum").Text()), oneLine(guard.Config.Get("per").Text()), window(guard))
+			oneLine(guard.Config.Get("sum").Text()), oneLine(guard.Config.Get("per").Text()), guard.Window())
 		l.guards.meters[description]++
 		guard.Meter = "entry:" + shortHash(fmt.Append(nil, description, " ", l.guards.meters[description]))
 		return
@@ -246,14 +246,15 @@ func (l *loader) setMeter(guard *Guard, entry guardEntry, owner string, n *node)
 	}
 	if first := l.guards.caps[entry.Name]; first == nil {
 		l.guards.caps[entry.Name] = guard
-	} else if window(first) != window(guard) {
+	} else if first.Window() != guard.Window() {
 		l.faults.Add(n.At("window"), "the cap %q shares its meter with the one at %s, whose window is %s; use the same window, or another name",
 			entry.Name, first.Position, first.Config.Get("window").Text())
 	}
 }
 
-func window(guard *Guard) time.Duration {
-	length, _ := time.ParseDuration(guard.Config.Get("window").Text()) // zero if it has none
+// Window returns a cap's window, and zero for any other guard.
+func (g *Guard) Window() time.Duration {
+	length, _ := time.ParseDuration(g.Config.Get("window").Text())
 	return length
 }
 

@@ -137,23 +137,32 @@ func (g Guards) All() iter.Seq[*Guard] {
 	return slices.Values(slices.Concat(g.Before, g.Prompt, g.Validation, g.Output))
 }
 
+// AllGuards yields the guards of every tool and agent, verifiers included. One that comes
+// from a rule is yielded for each that the rule matches.
+func (p *Policy) AllGuards() iter.Seq[*Guard] {
+	var all []*Guard
+	for _, tool := range p.Tools {
+		all = slices.AppendSeq(all, tool.Guards.All())
+	}
+	for _, agent := range p.Agents {
+		if all = slices.AppendSeq(all, agent.Guards.All()); agent.Contract.Verifier != nil {
+			all = append(all, agent.Contract.Verifier)
+		}
+	}
+	return slices.Values(all)
+}
+
 // Queues returns every queue that the policy sends jobs to, sorted and each once.
 func (p *Policy) Queues() []schema.Queue {
 	queues := map[schema.Queue]bool{}
-	add := func(own schema.Queue, guards Guards) {
-		queues[own] = true
-		for guard := range guards.All() {
-			queues[guard.Queue] = true
-		}
-	}
 	for _, tool := range p.Tools {
-		add(tool.Queue, tool.Guards)
+		queues[tool.Queue] = true
 	}
 	for _, agent := range p.Agents {
-		add(agent.Queue, agent.Guards)
-		if verifier := agent.Contract.Verifier; verifier != nil {
-			queues[verifier.Queue] = true
-		}
+		queues[agent.Queue] = true
+	}
+	for guard := range p.AllGuards() {
+		queues[guard.Queue] = true
 	}
 	return slices.SortedFunc(maps.Keys(queues), func(a, b schema.Queue) int {
 		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Name, b.Name))

@@ -70,26 +70,15 @@ func (s *Suite) idle(acted map[string]bool) (idle []*policy.Guard) {
 			idle = append(idle, guard)
 		}
 	}
-	slices.SortFunc(idle, func(a, b *policy.Guard) int {
-		return cmp.Or(cmp.Compare(a.Position.File, b.Position.File), a.Position.Line-b.Position.Line, a.Position.Column-b.Position.Column)
-	})
+	slices.SortFunc(idle, func(a, b *policy.Guard) int { return a.Position.Compare(b.Position) })
 	return idle
 }
 
 // keyByPlace gives each guard entry of the suite's own copy of a policy a Key of its own.
 // Equal entries share one otherwise, and a case for one tool would vouch for another's guard.
 func keyByPlace(p *policy.Policy) map[string]*policy.Guard {
-	var all []*policy.Guard
-	for _, tool := range p.Tools {
-		all = slices.AppendSeq(all, tool.Guards.All())
-	}
-	for _, agent := range p.Agents {
-		if all = slices.AppendSeq(all, agent.Guards.All()); agent.Contract.Verifier != nil {
-			all = append(all, agent.Contract.Verifier)
-		}
-	}
 	byKey := map[string]*policy.Guard{}
-	for _, guard := range all {
+	for guard := range p.AllGuards() {
 		if byKey[guard.Key] != guard {
 			guard.Key = strconv.Itoa(len(byKey))
 			byKey[guard.Key] = guard

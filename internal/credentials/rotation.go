@@ -87,24 +87,9 @@ func (r *Root) Retire(ring Ring) error {
 // seal for its whole window.
 func (r *Root) OldSealsExpire(p *policy.Policy) time.Time {
 	_, promoted := r.rotation(BusKeys)
-	return promoted.Add(rollout).Add(max(longestFlow, longestCap(p)))
-}
-
-// longestCap returns the longest window of a policy's caps.
-func longestCap(p *policy.Policy) (longest time.Duration) {
-	measure := func(guards policy.Guards) {
-		for guard := range guards.All() {
-			if guard.Use == "cap" {
-				window, _ := time.ParseDuration(guard.Config.Get("window").Text()) // checked by the load
-				longest = max(longest, window)
-			}
-		}
+	longest := longestFlow
+	for guard := range p.AllGuards() {
+		longest = max(longest, guard.Window())
 	}
-	for _, tool := range p.Tools {
-		measure(tool.Guards)
-	}
-	for _, agent := range p.Agents {
-		measure(agent.Guards)
-	}
-	return longest
+	return promoted.Add(rollout).Add(longest)
 }

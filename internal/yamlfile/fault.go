@@ -21,6 +21,11 @@ func Start(file string) Position { return Position{file, 1, 1} }
 
 func (p Position) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column) }
 
+// Compare orders positions by file, line and column.
+func (p Position) Compare(other Position) int {
+	return cmp.Or(cmp.Compare(p.File, other.File), p.Line-other.Line, p.Column-other.Column)
+}
+
 // Fault is one mistake in a file: what it is, and how to fix it.
 type Fault struct {
 	Position
@@ -41,7 +46,7 @@ func (f *Faults) Add(at Position, format string, args ...any) {
 // Sorted returns the faults by file and position, each once.
 func (f Faults) Sorted() Faults {
 	return slices.Compact(slices.SortedFunc(slices.Values(f), func(a, b Fault) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column, cmp.Compare(a.Message, b.Message))
+		return cmp.Or(a.Compare(b.Position), cmp.Compare(a.Message, b.Message))
 	}))
 }
 

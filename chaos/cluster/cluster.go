@@ -160,8 +160,8 @@ func (c *Cluster) start(ctx context.Context, progress io.Writer) (err error) {
 	if err := ledger.Migrate(ctx, c.clickHouse.config.AdminURL(), ledger.Options{}); err != nil {
 		return err
 	}
-	if err := c.await(ctx, "the streams", func() error { return c.provision(ctx, p) }); err != nil {
-		return err
+	if err := c.provision(ctx, p); err != nil {
+		return errors.Join(err, c.group.Crashed())
 	}
 	doors, err := c.startServices()
 	if err != nil {

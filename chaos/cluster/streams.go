@@ -36,15 +36,11 @@ func (c *Cluster) as(identity schema.Identity, work func(*bus.Conn) error) error
 }
 
 func (c *Cluster) provision(ctx context.Context, p *policy.Policy) error {
-	// A request that NATS gets before it has a leader is never answered.
-	for _, url := range c.health[:natsNodes] {
-		if _, err := get(ctx, url); err != nil {
-			return err
-		}
+	admin, err := settings.Open(c.dir, settings.FileOf(credentials.Admin))
+	if err != nil {
+		return err
 	}
-	return c.as(credentials.Admin, func(admin *bus.Conn) error {
-		return provision.Bus(ctx, admin, bus.Layout{Replicas: natsNodes, RecordBytes: recordBytes}, p, load.Queues()...)
-	})
+	return provision.Cluster(ctx, admin, bus.Layout{Replicas: natsNodes, RecordBytes: recordBytes}, p, patience)
 }
 
 // FillRecords writes padding until the stream of records is full. Nothing may be reading it.

@@ -13,7 +13,6 @@ import (
 	"github.com/picketmesh/picket/chaos/check"
 	"github.com/picketmesh/picket/guardrails"
 	"github.com/picketmesh/picket/jsonv"
-	"github.com/picketmesh/picket/schema"
 )
 
 // work is how long tools and slow guards take, so that a fault finds some of them busy.
@@ -55,15 +54,6 @@ func (l *Logs) Sink() http.Handler {
 			l.events.add(check.Event{ID: event.Get("metadata").Get("uid").Text(), Text: lines.Text()})
 		}
 	})
-}
-
-// Queues lists what [Caller.Services] serve.
-func Queues() []schema.Queue {
-	const pool = schema.DefaultPool
-	return []schema.Queue{
-		schema.ToolQueue(pool, check.Credit), schema.ToolQueue(pool, check.Payout),
-		schema.AgentQueue(pool, check.Clerk), schema.CustomGuardQueue(pool, "solvent"),
-	}
 }
 
 // Services returns the Go worker's tools, its guard, and the clerk, whose calls c makes.

@@ -121,6 +121,8 @@ func (f *importFlags) server(known map[string]schema.MCPServer, args []string, i
 		return "", server, errors.New("--mcp takes a server's name in the policy, a URL with any --header, or any --env and then -- and a command")
 	case strings.Contains(args[0], "://"):
 		server.URL, server.Headers = args[0], settingsOf(f.headers, ":")
+	case len(f.headers) > 0 || cmp.Or(f.name, args[0]) != args[0]:
+		return "", server, errors.New("a server that the policy names takes neither --header nor --name; change it under mcp_servers")
 	default:
 		server, found := known[args[0]]
 		if !found {

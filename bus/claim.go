@@ -43,16 +43,9 @@ var (
 func (d *Dispatcher) Run(ctx context.Context, queue schema.Queue, job *schema.Job, begin func() error) (*schema.Result, error) {
 	line, wait := d.open(queue, &job.Envelope, 4)
 	defer d.close(job.Ticket)
-	send := func() error {
-		b := newBatch()
-		b.body, b.deadline = schema.Append(b.body, job), job.Deadline
-		b.finish(d.sendJobs(ctx, line, b))
-		return b.err
-	}
 	reconnected := *d.conn.reconnected.Load()
-	if err := send(); err != nil {
-		return nil, err
-	}
+	sent := d.sendJob(ctx, line, job)
+	unsent := sent.overdue.Done()
 	expiry := job.Expiry().Add(grace)
 	timeout := time.NewTimer(time.Until(expiry))
 	defer timeout.Stop()
@@ -88,9 +81,12 @@ func (d *Dispatcher) Run(ctx context.Context, queue schema.Queue, job *schema.Jo
 		case <-reconnected:
 			// A result that was sent while this connection was down is gone, so ask again.
 			if reconnected = *d.conn.reconnected.Load(); job.Repeatable {
-				if err := send(); err != nil {
-					return nil, err
-				}
+				sent = d.sendJob(ctx, line, job)
+				unsent = sent.overdue.Done()
+			}
+		case <-unsent:
+			if unsent = nil; winner == "" { // or else it arrived all the same
+				return nil, context.Cause(sent.overdue)
 			}
 		case <-timeout.C:
 			if len(wait.events) > 0 { // this process was stalled, not the worker

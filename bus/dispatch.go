@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/picketmesh/picket/internal/seal"
 	"github.com/picketmesh/picket/schema"
@@ -51,8 +50,8 @@ type Dispatcher struct {
 type line struct {
 	subject, identity string
 	keys              seal.Ring
-	shared            func() *batcher
-	packed            []byte // only its batcher uses this
+	shared, grouped   func() *batcher // of guard jobs that share a message, and of jobs that share an acknowledgement
+	packed            []byte          // only its batcher uses this
 }
 
 // wait is one job's wait for its worker.
@@ -162,20 +161,13 @@ func (d *Dispatcher) sendGuardJob(ctx context.Context, line *line, job *schema.G
 	if job.Quick && len(job.Input)+len(job.Lookup)+len(job.Output) <= largestShared && len(job.Evidence) == 0 {
 		return line.shared().add(write)
 	}
-	alone := newBatch()
-	write(alone)
-	alone.finish(d.sendJobs(ctx, line, alone))
-	return alone
+	return sendAlone(write, func(b *batch) error { return d.sendGuardJobs(ctx, line, b) })
 }
 
-func (d *Dispatcher) sendJobs(ctx context.Context, line *line, b *batch) error {
-	deadline := time.UnixMicro(b.deadline)
-	header := nats.Header{jetstream.MsgTTLHeader: {ttl(deadline)}}
+func (d *Dispatcher) sendGuardJobs(ctx context.Context, line *line, b *batch) error {
+	header := expiring(time.UnixMicro(b.deadline))
 	if len(b.jobs) > 0 {
 		header[gatesJobHeader], header[gatesPhaseHeader] = []string{string(b.jobs[1:])}, []string{string(b.phases[1:])}
-	}
-	if limit := b.began.Add(patience); limit.Before(deadline) {
-		deadline = limit
 	}
 	message := &nats.Msg{Subject: line.subject, Header: header}
 	if b.items > 1 && len(b.body) < b.items*smallJob {
@@ -185,7 +177,25 @@ func (d *Dispatcher) sendJobs(ctx context.Context, line *line, b *batch) error {
 		b.body = line.keys.Sign(line.subject, b.body)
 		message.Data = b.body
 	}
-	return d.conn.publish(ctx, deadline, message)
+	return d.conn.publish(ctx, b.sendBy(), message)
+}
+
+// sendJob sends a tool's or an agent's job, as a message of its own.
+func (d *Dispatcher) sendJob(ctx context.Context, line *line, job *schema.Job) *batch {
+	body := schema.Append(make([]byte, 0, job.Msgsize()+seal.SignatureSize), job)
+	message := &nats.Msg{Subject: line.subject, Header: expiring(job.Expiry()), Data: line.keys.Sign(line.subject, body)}
+	write := func(b *batch) { b.messages, b.deadline = append(b.messages, message), max(b.deadline, job.Deadline) }
+	if len(body) <= smallJob {
+		return line.grouped().add(write)
+	}
+	return sendAlone(write, func(b *batch) error { return d.conn.publish(ctx, b.sendBy(), message) })
+}
+
+func sendAlone(write func(*batch), send func(*batch) error) *batch {
+	b := newBatch()
+	write(b)
+	b.finish(send(b))
+	return b
 }
 
 // open addresses a job, and starts the wait for its replies.
@@ -197,7 +207,10 @@ func (d *Dispatcher) open(queue schema.Queue, job *schema.Envelope, events int) 
 	if l == nil {
 		l = &line{subject: jobSubject(queue), identity: queue.String(), keys: Keys(d.conn.keys, queue.Identity)}
 		l.shared = sync.OnceValue(func() *batcher {
-			return newBatcher(d.life, func(b *batch) error { return d.sendJobs(d.life, l, b) })
+			return newBatcher(d.life, func(b *batch) error { return d.sendGuardJobs(d.life, l, b) })
+		})
+		l.grouped = sync.OnceValue(func() *batcher {
+			return newBatcher(d.life, func(b *batch) error { return d.conn.publish(d.life, b.sendBy(), b.messages...) })
 		})
 		d.lines[queue], d.pools[l.identity] = l, l.keys
 	}

@@ -59,10 +59,23 @@ func (c *Conn) stream(ctx context.Context, name string) (jetstream.Stream, error
 	return persist(ctx, time.Now().Add(patience), func(ctx context.Context) (jetstream.Stream, error) { return c.js.Stream(ctx, name) })
 }
 
-// publish returns once JetStream has stored the message, at least once.
-func (c *Conn) publish(ctx context.Context, deadline time.Time, message *nats.Msg) error {
+// publish returns once JetStream has stored a message, at least once. It also takes several
+// small jobs for one stream: they arrive in order, so the last one's acknowledgement stands for
+// all unless the connection broke in between.
+func (c *Conn) publish(ctx context.Context, deadline time.Time, messages ...*nats.Msg) error {
+	last := len(messages) - 1
 	_, err := persist(ctx, deadline, func(ctx context.Context) (*jetstream.PubAck, error) {
-		return c.js.PublishMsg(ctx, message, jetstream.WithRetryAttempts(0))
+		reconnects := c.nats.Stats().Reconnects
+		for _, message := range messages[:last] {
+			if err := c.nats.PublishMsg(message); err != nil {
+				return nil, err
+			}
+		}
+		ack, err := c.js.PublishMsg(ctx, messages[last], jetstream.WithRetryAttempts(0))
+		if err == nil && last > 0 && c.nats.Stats().Reconnects != reconnects {
+			return nil, jetstream.ErrNoStreamResponse
+		}
+		return ack, err
 	})
 	if err != nil {
 		return fmt.Errorf("the bus did not take the message: %w", err)
@@ -70,9 +83,9 @@ func (c *Conn) publish(ctx context.Context, deadline time.Time, message *nats.Ms
 	return nil
 }
 
-// ttl is a Nats-TTL header that lasts until a time.
-func ttl(until time.Time) string {
-	return (max(time.Until(until), 0).Truncate(time.Second) + time.Second).String()
+// expiring is the header of a message that lasts until a time.
+func expiring(until time.Time) nats.Header {
+	return nats.Header{jetstream.MsgTTLHeader: {(max(time.Until(until), 0).Truncate(time.Second) + time.Second).String()}}
 }
 
 // batch is items that share one message, and so one fsync.
@@ -80,8 +93,9 @@ type batch struct {
 	body         []byte
 	items        int
 	began        time.Time
-	deadline     int64  // the latest of its items'
-	jobs, phases []byte // what its guard jobs gate, for the headers
+	deadline     int64       // the latest of its items'
+	jobs, phases []byte      // what its guard jobs gate, for the headers
+	messages     []*nats.Msg // in place of a body, for items that share only an acknowledgement
 
 	err  error
 	sent chan struct{} // closed once err is known
@@ -130,18 +144,24 @@ func (b *batcher) add(write func(*batch)) *batch {
 var bodies = sync.Pool{New: func() any { return new([]byte) }}
 
 func newBatch() *batch {
-	return &batch{body: (*bodies.Get().(*[]byte))[:0], began: time.Now(), sent: make(chan struct{})}
+	b := &batch{body: (*bodies.Get().(*[]byte))[:0], began: time.Now(), sent: make(chan struct{})}
+	b.overdue, b.giveUp = context.WithCancelCause(context.Background())
+	return b
+}
+
+// sendBy is when to stop trying to send a batch of jobs.
+func (b *batch) sendBy() time.Time {
+	return time.UnixMicro(min(b.deadline, b.began.Add(patience).UnixMicro()))
 }
 
 func (b *batch) isFull() bool { return b.items == batchItems || len(b.body) >= batchBytes }
 
 // isOverdue closes a batch that waited out an outage: a job that joined it would give up at once.
-func (b *batch) isOverdue() bool { return b.overdue != nil && b.overdue.Err() != nil }
+func (b *batch) isOverdue() bool { return b.overdue.Err() != nil }
 
 func (b *batch) dueBy(due time.Time) {
 	switch {
 	case b.timer == nil:
-		b.overdue, b.giveUp = context.WithCancelCause(context.Background())
 		giveUp := b.giveUp
 		b.due, b.timer = due, time.AfterFunc(time.Until(due), func() { giveUp(errNoWorker) })
 	case due.Before(b.due):
@@ -189,7 +209,7 @@ func (b *batch) finish(err error) {
 	if body := b.body; cap(body) <= 2*batchBytes {
 		bodies.Put(&body)
 	}
-	if b.body, b.err = nil, err; err != nil && b.giveUp != nil {
+	if b.body, b.messages, b.err = nil, nil, err; err != nil {
 		b.giveUp(err)
 	}
 	close(b.sent)

@@ -96,7 +96,7 @@ func isConflict(err error) bool {
 }
 
 func (s *Store) sealed(subject string, value []byte, expires time.Time) *nats.Msg {
-	return &nats.Msg{Subject: subject, Header: nats.Header{jetstream.MsgTTLHeader: {ttl(expires)}}, Data: s.keys.Seal(subject, value)}
+	return &nats.Msg{Subject: subject, Header: expiring(expires), Data: s.keys.Seal(subject, value)}
 }
 
 // Scan implements [state.Store].

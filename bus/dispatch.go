@@ -33,7 +33,7 @@ var (
 // Dispatcher is a dispatcher's side of the bus: it sends jobs, waits for their replies,
 // and stores records and shared state.
 type Dispatcher struct {
-	*Store
+	*store
 	conn    *Conn
 	id      string
 	life    context.Context
@@ -71,12 +71,12 @@ func (c *Conn) Dispatch(ctx context.Context) (*Dispatcher, error) {
 	if err := c.checkRecordStream(ctx); err != nil {
 		return nil, err
 	}
-	store, err := c.openStore(ctx)
+	cells, err := c.openStore(ctx)
 	if err != nil {
 		return nil, err
 	}
 	d := &Dispatcher{
-		Store: store, conn: c, id: rand.Text()[:16], life: ctx,
+		store: cells, conn: c, id: rand.Text()[:16], life: ctx,
 		pools: map[string]seal.Ring{}, lines: map[schema.Queue]*line{}, waits: map[uint64]*wait{},
 	}
 	recorder := Keys(c.keys, schema.Identity{Role: schema.RoleRecorder})

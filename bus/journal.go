@@ -14,7 +14,7 @@ import (
 )
 
 // Append implements [state.Store].
-func (s *Store) Append(ctx context.Context, key state.Key, entry []byte, expires time.Time) error {
+func (s *store) Append(ctx context.Context, key state.Key, entry []byte, expires time.Time) error {
 	message := s.sealed(subjectOf(evidencePrefix, key), entry, expires)
 	message.Header.Set(jetstream.MsgIDHeader, rand.Text()) // a retry must not count a call twice
 	return s.conn.publish(ctx, time.Now().Add(patience), message)
@@ -22,7 +22,7 @@ func (s *Store) Append(ctx context.Context, key state.Key, entry []byte, expires
 
 // Read implements [state.Store]. Any replica may send the entries, many to a request,
 // so it first asks the leader where the journal ends.
-func (s *Store) Read(ctx context.Context, key state.Key, visit func([]byte)) error {
+func (s *store) Read(ctx context.Context, key state.Key, visit func([]byte)) error {
 	subject, deadline := subjectOf(evidencePrefix, key), time.Now().Add(patience)
 	end, err := persist(ctx, deadline, func(ctx context.Context) (uint64, error) { return s.journalEnd(ctx, subject) })
 	for read := uint64(0); err == nil && read < end; {
@@ -37,7 +37,7 @@ func (s *Store) Read(ctx context.Context, key state.Key, visit func([]byte)) err
 }
 
 // journalEnd is written out because the client library would send it to any replica.
-func (s *Store) journalEnd(ctx context.Context, subject string) (uint64, error) {
+func (s *store) journalEnd(ctx context.Context, subject string) (uint64, error) {
 	reply, err := s.conn.nats.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+evidenceStream, fmt.Appendf(nil, `{"last_by_subj":%q}`, subject))
 	if err != nil {
 		return 0, err
@@ -58,7 +58,7 @@ func (s *Store) journalEnd(ctx context.Context, subject string) (uint64, error) 
 }
 
 // readSome visits the entries after *read with one batched direct get, which the client library lacks.
-func (s *Store) readSome(ctx context.Context, subject string, read *uint64, visit func([]byte)) error {
+func (s *store) readSome(ctx context.Context, subject string, read *uint64, visit func([]byte)) error {
 	replies, err := s.conn.nats.SubscribeSync(s.conn.nats.NewInbox())
 	if err != nil {
 		return err

@@ -39,7 +39,7 @@ func (l Layout) stream(name, subject string, retention jetstream.RetentionPolicy
 // sink. A sink that is no longer listed loses its position, or it would hold refusals for ever.
 func (c *Conn) Provision(ctx context.Context, layout Layout, sinks []string) error {
 	cells := layout.stream(cellStream, cellPrefix+">", jetstream.LimitsPolicy)
-	cells.MaxMsgsPerSubject, cells.AllowMsgTTL = 1, true
+	cells.MaxMsgsPerSubject, cells.AllowMsgTTL, cells.AllowAtomicPublish = 1, true, true
 	evidence := layout.stream(evidenceStream, evidencePrefix+">", jetstream.LimitsPolicy)
 	evidence.AllowMsgTTL, evidence.AllowDirect = true, true
 	records := layout.stream(recordStream, recordSubject, jetstream.LimitsPolicy) // see TrimRecords

@@ -59,28 +59,29 @@ func (c *Conn) stream(ctx context.Context, name string) (jetstream.Stream, error
 	return persist(ctx, time.Now().Add(patience), func(ctx context.Context) (jetstream.Stream, error) { return c.js.Stream(ctx, name) })
 }
 
-// publish returns once JetStream has stored a message, at least once. It also takes several
-// small jobs for one stream: they arrive in order, so the last one's acknowledgement stands for
-// all unless the connection broke in between.
+// publish returns once JetStream has stored the messages, at least once.
 func (c *Conn) publish(ctx context.Context, deadline time.Time, messages ...*nats.Msg) error {
-	last := len(messages) - 1
-	_, err := persist(ctx, deadline, func(ctx context.Context) (*jetstream.PubAck, error) {
-		reconnects := c.nats.Stats().Reconnects
-		for _, message := range messages[:last] {
-			if err := c.nats.PublishMsg(message); err != nil {
-				return nil, err
-			}
-		}
-		ack, err := c.js.PublishMsg(ctx, messages[last], jetstream.WithRetryAttempts(0))
-		if err == nil && last > 0 && c.nats.Stats().Reconnects != reconnects {
-			return nil, jetstream.ErrNoStreamResponse
-		}
-		return ack, err
-	})
+	_, err := persist(ctx, deadline, func(ctx context.Context) (*jetstream.PubAck, error) { return c.publishOnce(ctx, messages...) })
 	if err != nil {
 		return fmt.Errorf("the bus did not take the message: %w", err)
 	}
 	return nil
+}
+
+// publishOnce asks only for the last message's acknowledgement. Messages to one stream arrive
+// in order, so it stands for all, unless the connection broke in between.
+func (c *Conn) publishOnce(ctx context.Context, messages ...*nats.Msg) (*jetstream.PubAck, error) {
+	last, reconnects := len(messages)-1, c.nats.Stats().Reconnects
+	for _, message := range messages[:last] {
+		if err := c.nats.PublishMsg(message); err != nil {
+			return nil, err
+		}
+	}
+	ack, err := c.js.PublishMsg(ctx, messages[last], jetstream.WithRetryAttempts(0))
+	if err == nil && last > 0 && c.nats.Stats().Reconnects != reconnects {
+		return nil, jetstream.ErrNoStreamResponse
+	}
+	return ack, err
 }
 
 // expiring is the header of a message that lasts until a time.
@@ -97,8 +98,9 @@ type batch struct {
 	jobs, phases []byte      // what its guard jobs gate, for the headers
 	messages     []*nats.Msg // in place of a body, for items that share only an acknowledgement
 
-	err  error
-	sent chan struct{} // closed once err is known
+	sequence uint64 // of an atomic batch's first message
+	err      error
+	sent     chan struct{} // closed once err is known
 
 	// overdue ends if the batch was not sent, or when the first of its guard jobs has waited
 	// long enough. That is one timer for them all.

@@ -1,11 +1,10 @@
 package bus
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -15,20 +14,26 @@ import (
 	"github.com/picketmesh/picket/internal/state"
 )
 
-// Store is shared state on JetStream. Values are sealed for their subject, since they
+// store is shared state on JetStream. Values are sealed for their subject, since they
 // hold inputs and results. Reads go to the stream's leader, as a follower may be behind.
-type Store struct {
+type store struct {
 	conn  *Conn
 	keys  seal.Ring
 	cells jetstream.Stream
+
+	swaps           *batcher
+	swapping        atomic.Int64 // writes in flight
+	crowded, spoilt moment
 }
 
-func (c *Conn) openStore(ctx context.Context) (*Store, error) {
+func (c *Conn) openStore(ctx context.Context) (*store, error) {
 	cells, err := c.stream(ctx, cellStream)
 	if err != nil {
 		return nil, fmt.Errorf("reading the stream %s: %w", cellStream, err)
 	}
-	return &Store{conn: c, keys: c.keys.Derive("state"), cells: cells}, nil
+	s := &store{conn: c, keys: c.keys.Derive("state"), cells: cells}
+	s.swaps = newBatcher(ctx, func(b *batch) error { return s.swapTogether(ctx, b) })
+	return s, nil
 }
 
 func subjectOf(prefix string, key state.Key) string { return prefix + key.Space + "." + key.Name }
@@ -45,14 +50,14 @@ func find(ctx context.Context, get func(context.Context) (*jetstream.RawStreamMs
 	return message, nil
 }
 
-func (s *Store) last(ctx context.Context, subject string) (*jetstream.RawStreamMsg, error) {
+func (s *store) last(ctx context.Context, subject string) (*jetstream.RawStreamMsg, error) {
 	return find(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
 		return s.cells.GetLastMsgForSubject(ctx, subject)
 	})
 }
 
 // Get implements [state.Store]. A cell that cannot be opened is an error, never an empty cell.
-func (s *Store) Get(ctx context.Context, key state.Key) (state.Cell, error) {
+func (s *store) Get(ctx context.Context, key state.Key) (state.Cell, error) {
 	subject := subjectOf(cellPrefix, key)
 	message, err := s.last(ctx, subject)
 	if message == nil {
@@ -65,42 +70,12 @@ func (s *Store) Get(ctx context.Context, key state.Key) (state.Cell, error) {
 	return state.Cell{Value: value, Revision: message.Sequence}, nil
 }
 
-// Swap implements [state.Store].
-func (s *Store) Swap(ctx context.Context, key state.Key, revision uint64, value []byte, expires time.Time) (uint64, error) {
-	message := s.sealed(subjectOf(cellPrefix, key), value, expires)
-	message.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(revision, 10))
-	unanswered := false
-	ack, err := persist(ctx, time.Now().Add(patience), func(ctx context.Context) (*jetstream.PubAck, error) {
-		ack, err := s.conn.js.PublishMsg(ctx, message, jetstream.WithRetryAttempts(0))
-		unanswered = unanswered || errors.Is(err, context.DeadlineExceeded)
-		return ack, err
-	})
-	switch {
-	case err == nil:
-		return ack.Sequence, nil
-	case isConflict(err) && !unanswered:
-		return 0, state.ErrConflict
-	case isConflict(err):
-		// The conflict may be with our own first try. Calling it one would apply the change twice.
-		if stored, _ := s.last(ctx, message.Subject); stored != nil && bytes.Equal(stored.Data, message.Data) {
-			return stored.Sequence, nil
-		}
-	}
-	return 0, fmt.Errorf("writing shared state: %w", err)
-}
-
-func isConflict(err error) bool {
-	const wrongLastSequence, wrongLastSequenceInFlight = 10071, 10164
-	answer, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (answer.ErrorCode == wrongLastSequence || answer.ErrorCode == wrongLastSequenceInFlight)
-}
-
-func (s *Store) sealed(subject string, value []byte, expires time.Time) *nats.Msg {
+func (s *store) sealed(subject string, value []byte, expires time.Time) *nats.Msg {
 	return &nats.Msg{Subject: subject, Header: expiring(expires), Data: s.keys.Seal(subject, value)}
 }
 
 // Scan implements [state.Store].
-func (s *Store) Scan(ctx context.Context, space string, after uint64, visit func([]byte)) (uint64, error) {
+func (s *store) Scan(ctx context.Context, space string, after uint64, visit func([]byte)) (uint64, error) {
 	for {
 		message, err := find(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
 			return s.cells.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(cellPrefix+space+".*"))
@@ -113,7 +88,7 @@ func (s *Store) Scan(ctx context.Context, space string, after uint64, visit func
 	}
 }
 
-func (s *Store) open(subject string, sealed []byte, visit func([]byte)) {
+func (s *store) open(subject string, sealed []byte, visit func([]byte)) {
 	if value, err := s.keys.Open(subject, sealed); err == nil {
 		visit(value)
 	} else {

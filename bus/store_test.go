@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/picketmesh/picket/internal/bustest"
+	"github.com/picketmesh/picket/internal/provision/clustertest"
 	"github.com/picketmesh/picket/internal/state"
 )
 
@@ -84,6 +85,47 @@ func TestNoUpdateIsLostOrDoubledAcrossReplicas(t *testing.T) {
 			t.Errorf("saw %d", seen)
 		}
 	})
+}
+
+func TestACrowdOfSwapsIsExact(t *testing.T) { eachStore(t, swapInACrowd) }
+
+func TestACrowdOfSwapsIsExactOnACluster(t *testing.T) {
+	cluster := clustertest.Start(t, "version: 1")
+	a, badA := cluster.Connect(bustest.Dispatcher).Dispatch(t.Context())
+	b, badB := cluster.Connect(bustest.Dispatcher).Dispatch(t.Context())
+	must(t, errors.Join(badA, badB))
+	swapInACrowd(t, a, b)
+}
+
+// So many writes at once go as atomic batches, until the other replica's writes spoil one.
+func swapInACrowd(t *testing.T, a, b state.Store) {
+	const cells, rounds = 300, 6
+	var group sync.WaitGroup
+	for cell := range cells {
+		group.Go(func() {
+			ctx, key := t.Context(), state.Key{Space: "s", Name: strconv.Itoa(cell)}
+			var revision uint64
+			for round := range rounds {
+				value := []byte(strconv.Itoa(round))
+				if round == rounds/2 && cell%20 == 0 {
+					overtaken, err := b.Swap(ctx, key, revision, value, later())
+					if _, stale := a.Swap(ctx, key, revision, []byte("stale"), later()); err != nil || !errors.Is(stale, state.ErrConflict) {
+						t.Errorf("cell %d: %v, and then %v", cell, err, stale)
+					}
+					revision = overtaken
+					continue
+				}
+				var err error
+				if revision, err = a.Swap(ctx, key, revision, value, later()); err != nil {
+					t.Errorf("cell %d, round %d: %v", cell, round, err)
+				}
+			}
+			if got, err := b.Get(ctx, key); err != nil || got.Revision != revision || string(got.Value) != strconv.Itoa(rounds-1) {
+				t.Errorf("cell %d is %s at %d (%v); its last swap gave %d", cell, got.Value, got.Revision, err, revision)
+			}
+		})
+	}
+	group.Wait()
 }
 
 func TestAJournalReadsBackInOrder(t *testing.T) {

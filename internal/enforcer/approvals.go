@@ -57,9 +57,8 @@ func (j *job) useApproval(guard *policy.Guard, asked *schema.Hold) *stop {
 	if slices.ContainsFunc(j.holds, func(h hold) bool { return h.cell == cell }) {
 		return nil
 	}
-	if !j.quota.allows(j.flow, len(j.target.Input.Raw())) {
-		return failed(errors.New("this flow has sent too much for approval"))
-	}
+	size := len(j.target.Input.Raw())
+	hasRoom := j.quota.hasRoom(j.flow, size)
 	expires := j.began.Add(time.Duration(asked.PeriodUS) * time.Microsecond)
 	if expires.After(j.flow.expiry()) {
 		expires = j.flow.expiry()
@@ -67,6 +66,9 @@ func (j *job) useApproval(guard *policy.Guard, asked *schema.Hold) *stop {
 	var found approval
 	err := j.approvals.Update(cell, j.flow.stateExpiry(), func(a *approval) {
 		if !a.live() {
+			if found = (approval{}); !hasRoom {
+				return
+			}
 			*a = approval{Approval: schema.Approval{
 				ID: cell + r.JobID[len(r.JobID)-6:], State: statePending, JobID: r.JobID, FlowID: r.FlowID, Agent: r.Agent,
 				Principal: r.Principal, Tool: r.Tool, Guard: guard.Name, Input: j.target.Input, Approvers: asked.Approvers,
@@ -80,6 +82,10 @@ func (j *job) useApproval(guard *policy.Guard, asked *schema.Hold) *stop {
 	switch {
 	case err != nil:
 		return failed(err)
+	case found.ID == "":
+		return failed(errors.New("this flow has sent too much for approval"))
+	case found.JobID == r.JobID:
+		j.quota.allows(j.flow, size) // a repeat stores nothing more
 	case found.State == stateDenied:
 		return refuse(schema.PhaseAuth, "An approver denied this call. Do not repeat it.")
 	case found.State == stateApproved:

@@ -1,6 +1,7 @@
 package enforcer_test
 
 import (
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -110,6 +111,21 @@ func TestAnApprovalIsGoodOnceForOneFlowAndInput(t *testing.T) {
 	r.rejected(http.StatusNotFound, decide(id, "admin", true))
 	r.must(decide(next, enforcer.Host, false))
 	r.call(flow, "pay", large).is("refused AUTH approval").says("denied")
+}
+
+func TestRepeatingACallThatWaitsSpendsNoQuota(t *testing.T) {
+	r := newRig(t, metered)
+	flow, padding := r.open("a", `{}`), strings.Repeat("x", 3<<20)
+	input := func(n int) string { return fmt.Sprintf(`{"amount":0,"large":%d,"note":%q}`, n, padding) }
+	id := r.call(flow, "pay", input(0)).is("pending AUTH approval").ApprovalID
+	r.call(flow, "pay", input(0)).is("pending AUTH approval")
+	for n := 1; n < 42; n++ { // 42 of them fit
+		r.call(flow, "pay", input(n)).is("pending AUTH approval")
+	}
+	r.call(flow, "pay", input(42)).is("failed AUTH approval").says("too much")
+	_, err := r.replica.Decide(t.Context(), id, "admin", true)
+	r.must(err)
+	r.call(flow, "pay", input(0)).is("ok ran")
 }
 
 func TestAnApprovalThatWasNotRecordedDoesNotCount(t *testing.T) {

@@ -32,3 +32,9 @@ func (q quota) allows(flow *Flow, bytes int) bool {
 	stored, kept := q.stored.Get(flow.RootID())
 	return !kept || stored.Add(int64(bytes)) <= storedPerFlow
 }
+
+// hasRoom is allows without the counting.
+func (q quota) hasRoom(flow *Flow, bytes int) bool {
+	stored, kept := q.stored.Get(flow.RootID())
+	return bytes <= uncounted || !kept || stored.Load()+int64(bytes) <= storedPerFlow
+}

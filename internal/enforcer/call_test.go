@@ -274,6 +274,14 @@ func TestAnIdempotencyKeyReturnsTheFirstOutcome(t *testing.T) {
 	r.decided(r.door.Call(t.Context(), r.open("support", c1), request("profile", `{}`), "k")).is("ok ran")
 }
 
+func TestADecisionIsKeptWhateverBytesItsWorkerSent(t *testing.T) {
+	r := newRig(t, shop)
+	flow, call := r.open("support", c1), request("refund", `{"customer_id":"C-1","amount":1}`)
+	r.serve("refund", func(*schema.Job) schema.Result { return schema.Result{Message: "caf\xe9"} })
+	r.decided(r.door.Call(t.Context(), flow, call, "k")).is("unknown ran")
+	r.decided(r.replica.Call(t.Context(), flow, call, "k")).is("unknown ran").says("caf")
+}
+
 func TestAnOutputCheckMustQuoteACheckThatPassed(t *testing.T) {
 	r := newRig(t, shop)
 	flow := r.open("support", c1)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/picketmesh/picket/schema"
 )
@@ -79,7 +80,7 @@ func (j *job) callOnce(ctx context.Context, call schema.CallRequest, key string)
 		message := j.warnOfRepeat(schema.Failed, "the first call ended, but this flow has stored too much for its result to be kept")
 		replay = &schema.Decision{JobID: jobID, Outcome: schema.Failed, ToolRan: true, Message: message}
 	}
-	kept, err := json.Marshal(replay)
+	kept, err := json.Marshal(replay, jsontext.AllowInvalidUTF8(true)) // a worker's message may hold any bytes
 	if err == nil {
 		err = asOwner(func(k *keyedCall) {
 			if k.Decision = kept; decision.Outcome == schema.Pending || decision.Outcome == schema.Failed && !decision.ToolRan {

@@ -8,6 +8,7 @@ package schema
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/tinylib/msgp/msgp"
 
@@ -17,6 +18,9 @@ import (
 
 // MaxBody is the most that a request body or a tool's result may hold, in bytes.
 const MaxBody = 4 << 20
+
+// LongestFlow is the most that a flow, and so a token and the state of its flow, may last.
+const LongestFlow = 7 * 24 * time.Hour
 
 // Outcome is how a job ended.
 type Outcome string

@@ -9,6 +9,7 @@ import (
 	"github.com/picketmesh/picket/internal/seal"
 	"github.com/picketmesh/picket/internal/settings"
 	"github.com/picketmesh/picket/policy"
+	"github.com/picketmesh/picket/schema"
 )
 
 // Ring is a secret that rotates in three steps, each of which must reach every process
@@ -25,12 +26,8 @@ var (
 	Passwords = Ring{settings.Seed, "PICKET_SEED_PROMOTED"}
 )
 
-const (
-	// longestFlow is how long a token, and the state of its flow, can last.
-	longestFlow = 7 * 24 * time.Hour
-	// rollout is the time allowed for a promotion to reach every process, which seals with the old key until then.
-	rollout = 24 * time.Hour
-)
+// rollout is the time allowed for a promotion to reach every process, which seals with the old key until then.
+const rollout = 24 * time.Hour
 
 // rotation reports whether a ring holds a second key, and when it was promoted, if it has been.
 func (r *Root) rotation(ring Ring) (begun bool, promoted time.Time) {
@@ -87,7 +84,7 @@ func (r *Root) Retire(ring Ring) error {
 // seal for its whole window.
 func (r *Root) OldSealsExpire(p *policy.Policy) time.Time {
 	_, promoted := r.rotation(BusKeys)
-	longest := longestFlow
+	longest := schema.LongestFlow
 	for guard := range p.AllGuards() {
 		longest = max(longest, guard.Window())
 	}

@@ -18,8 +18,8 @@ const (
 	endedPoll = 250 * time.Millisecond
 	// No call passes on a list older than this, even on a replica that was paused or cut off.
 	endedStale = 900 * time.Millisecond
-	// Endings outlast their flows, so that a client that slept can learn whether its flow only lapsed.
-	endedMemory = 30 * 24 * time.Hour
+	// An ending is kept no longer than a replaced key is, or it could not be read or written again.
+	endedMemory = schema.LongestFlow
 )
 
 var errEnded = errors.New("the flow was ended")

@@ -20,7 +20,6 @@ import (
 
 const (
 	defaultTTL   = time.Hour
-	maxTTL       = 7 * 24 * time.Hour
 	maxDepth     = 8
 	maxPrincipal = 256
 	maxChosenID  = 256 // of a value that a parent, and so a model, binds its child to
@@ -128,8 +127,8 @@ func newRoot(p *policy.Policy, spec schema.FlowSpec) (*Flow, error) {
 		return nil, badRequest("principal: at most %d bytes, with no control character and no space at either end", maxPrincipal)
 	case !spec.Attributes.IsZero() && spec.Attributes.Kind() != jsonv.Object:
 		return nil, badRequest("attributes must be an object")
-	case ttl > maxTTL:
-		return nil, badRequest("ttl: at most %s", maxTTL)
+	case ttl > schema.LongestFlow:
+		return nil, badRequest("ttl: at most %s", schema.LongestFlow)
 	}
 	now := time.Now()
 	flow := &Flow{token: schema.Token{
@@ -176,7 +175,7 @@ func (f *Flow) child(p *policy.Policy, agent *policy.Agent, spec schema.FlowSpec
 	token.ReadOnly = token.ReadOnly || spec.ReadOnly || agent.ReadOnly
 	token.TurnAt, token.HasTask, token.RunJobID = now.UnixMicro(), false, ""
 	if spec.TTL > 0 {
-		token.ExpiresAt = min(token.ExpiresAt, now.Add(min(time.Duration(spec.TTL), maxTTL)).UnixMicro())
+		token.ExpiresAt = min(token.ExpiresAt, now.Add(min(time.Duration(spec.TTL), schema.LongestFlow)).UnixMicro())
 	}
 	return &child, child.bind(p, agent, spec.Scope)
 }

@@ -16,6 +16,7 @@ import (
 var (
 	bin    = flag.String("bin", "bin", "the folder of the built programs")
 	length = flag.Duration("time", 3*time.Second, "how long each measurement lasts")
+	rounds = flag.Int("rounds", 3, "how many times to measure each row; the table has the medians")
 	only   = flag.String("only", "", "measure only the work that matches this regular expression")
 	soak   = flag.Duration("soak", 0, "also keep up full load for this long, and report memory")
 	chart  = flag.String("chart", "", "write a chart of the rates to this SVG file")
@@ -46,13 +47,18 @@ func run(ctx context.Context) error {
 	}
 	defer os.RemoveAll(dir)
 	b := &bench{dir: dir, wanted: wanted}
-	fmt.Println("| Work | Size | Per second | p99 under load | Median alone | Against |\n|---|---|--:|--:|--:|---|")
-	for _, part := range []func(context.Context) error{b.peers, b.routes, b.largePolicy, b.memory} {
-		if err := part(ctx); err != nil {
-			return err
+	for range *rounds {
+		b.notes.Reset()
+		for _, part := range []func(context.Context) error{b.peers, b.routes, b.largePolicy} {
+			if err := part(ctx); err != nil {
+				return err
+			}
 		}
 	}
-	fmt.Print("\n", b.notes.String())
+	if err := b.memory(ctx); err != nil {
+		return err
+	}
+	fmt.Print(b.table(), "\n", b.notes.String())
 	if *chart != "" {
 		return os.WriteFile(*chart, b.chart(), 0o644)
 	}

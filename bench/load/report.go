@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"html"
+	"log"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -16,19 +18,33 @@ type work struct {
 	size       size
 	against    string // the row that it is compared with
 	allAllowed bool
-	rate       float64
+	rounds     []round
 }
+
+// round is one measurement of a row. Its ratio is to the other row in the same round, if that was measured.
+type round struct{ rate, p99, alone, ratio float64 }
+
+func (w *work) median(of func(round) float64) float64 {
+	values := make([]float64, len(w.rounds))
+	for i, r := range w.rounds {
+		values[i] = of(r)
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+func (w *work) rate() float64 { return w.median(func(r round) float64 { return r.rate }) }
 
 type bench struct {
 	dir    string
 	wanted *regexp.Regexp
-	done   []work
+	done   []*work
 	notes  strings.Builder
 }
 
 func (b *bench) note(format string, args ...any) { fmt.Fprintf(&b.notes, "- "+format+"\n", args...) }
 
-// measure warms up, times a lone caller and then many, and prints the row.
+// measure warms up, times a lone caller and then many, and adds a round to the row.
 func (b *bench) measure(ctx context.Context, w work, open load) error {
 	var timings [3]timing
 	for i, run := range []struct {
@@ -44,38 +60,60 @@ func (b *bench) measure(ctx context.Context, w work, open load) error {
 	if !w.allAllowed && math.Abs(loaded.refused-0.1) > 0.03 {
 		return fmt.Errorf("%s at %s refused %.0f%% of its requests, not 10%%", w.name, w.size.name, 100*loaded.refused)
 	}
-	ratio := ""
-	for _, other := range b.done {
-		if other.name == w.against && other.size == w.size {
-			short, _, _ := strings.Cut(other.name, ",")
-			ratio = fmt.Sprintf("%.2fx %s", loaded.rate/other.rate, short)
-		}
+	measured := round{rate: loaded.rate, p99: loaded.p99.Seconds(), alone: alone.p50.Seconds()}
+	if other := b.row(w.against, w.size); other != nil {
+		measured.ratio = loaded.rate / other.rounds[len(other.rounds)-1].rate
 	}
-	w.rate = loaded.rate
-	b.done = append(b.done, w)
-	fmt.Printf("| %s | %s | %.0f | %.1f ms | %.2f ms | %s |\n", w.name, w.size.name, w.rate, loaded.p99.Seconds()*1000, alone.p50.Seconds()*1000, ratio)
+	row := b.row(w.name, w.size)
+	if row == nil {
+		row, b.done = &w, append(b.done, &w)
+	}
+	row.rounds = append(row.rounds, measured)
+	log.Printf("round %d: %s, %s: %.0f a second", len(row.rounds), w.name, w.size.name, loaded.rate)
 	return nil
+}
+
+func (b *bench) row(name string, s size) *work {
+	if i := slices.IndexFunc(b.done, func(w *work) bool { return w.name == name && w.size == s }); i >= 0 {
+		return b.done[i]
+	}
+	return nil
+}
+
+// table gives each figure's median over the rounds.
+func (b *bench) table() string {
+	text := "| Work | Size | Per second | p99 under load | Median alone | Against |\n|---|---|--:|--:|--:|---|\n"
+	for _, w := range b.done {
+		against := ""
+		if ratio := w.median(func(r round) float64 { return r.ratio }); ratio > 0 {
+			short, _, _ := strings.Cut(w.against, ",")
+			against = fmt.Sprintf("%.2fx %s", ratio, short)
+		}
+		text += fmt.Sprintf("| %s | %s | %.0f | %.1f ms | %.2f ms | %s |\n", w.name, w.size.name, w.rate(),
+			1000*w.median(func(r round) float64 { return r.p99 }), 1000*w.median(func(r round) float64 { return r.alone }), against)
+	}
+	return text
 }
 
 // chart draws the rates for small inputs as bars, the peers' in grey.
 func (b *bench) chart() []byte {
-	var rows []work
+	var rows []*work
 	fastest := 0.0
 	for _, w := range b.done {
 		if w.size == small {
-			rows, fastest = append(rows, w), max(fastest, w.rate)
+			rows, fastest = append(rows, w), max(fastest, w.rate())
 		}
 	}
 	const top, pitch, left, longest = 48, 28, 240, 440
 	svg := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="760" height="%d" font-family="system-ui, sans-serif" font-size="13" fill="#1f2933">`+"\n"+
 		`<rect width="100%%" height="100%%" fill="#fff"/><text x="16" y="28" font-size="15" font-weight="600">Requests a second, with 200-byte inputs and 128 callers</text>`+"\n", top+pitch*len(rows)+12)
 	for i, w := range rows {
-		y, width, colour := top+pitch*i, longest*w.rate/fastest, "#2563eb"
+		y, width, colour := top+pitch*i, longest*w.rate()/fastest, "#2563eb"
 		if w.against == "" {
 			colour = "#9aa5b1"
 		}
 		svg = fmt.Appendf(svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="20" rx="2" fill="%s"/><text x="%.0f" y="%[2]d">%.0[9]f</text>`+"\n",
-			left-10, y+15, html.EscapeString(w.name), left, y, width, colour, left+width+8, w.rate)
+			left-10, y+15, html.EscapeString(w.name), left, y, width, colour, left+width+8, w.rate())
 	}
 	return append(svg, "</svg>\n"...)
 }

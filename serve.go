@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
-	"runtime/debug"
 
 	"github.com/picketmesh/picket/bus"
 	"github.com/picketmesh/picket/guardrails"
@@ -21,8 +19,11 @@ type Service func(Config) service.Service
 // Serve runs services as a worker until ctx ends and the jobs in hand are done. Any number
 // of workers may serve the same ones, and share their jobs.
 func Serve(ctx context.Context, config Config, services ...Service) error {
-	if config.Bus.URL == "" || len(services) == 0 {
-		return errors.New("picket: Serve needs a service, and a Config with Bus set, as LoadConfig reads it from sdk.env")
+	if len(services) == 0 {
+		return errors.New("picket: Serve needs a service")
+	}
+	if config.Bus.URL == "" || config.Bus.Keys == "" {
+		return errors.New("picket: Serve needs Config.Bus, which LoadConfig reads from PICKET_NATS_URL and PICKET_BUS_KEYS, or from sdk.env in its data folder")
 	}
 	config.Pool = cmp.Or(config.Pool, schema.DefaultPool)
 	conn, err := bus.Connect(config.Bus, schema.Identity{Role: schema.RoleSDK, Pool: config.Pool})
@@ -47,18 +48,11 @@ func CallOf(ctx context.Context) guardrails.Snapshot {
 }
 
 func jobService(queue schema.Queue, run func(context.Context, *schema.Job, jsonv.Value) schema.Result) service.Service {
-	return service.Service{Queue: queue, Jobs: func(ctx context.Context, job *schema.Job) (result schema.Result) {
-		call, badCall := job.Snapshot()
-		input, badInput := jsonv.Parse(job.Input)
-		if badCall != nil || badInput != nil {
-			return schema.Result{Status: schema.Unrunnable, Message: "its job could not be read"}
+	return service.ForJobs(queue, func(ctx context.Context, job *schema.Job, input jsonv.Value) schema.Result {
+		call, err := job.Snapshot()
+		if err != nil {
+			return service.Unreadable
 		}
-		defer func() {
-			if recover() != nil { // its value may quote the input
-				slog.Error("a handler panicked", "queue", queue.Name, "job_id", job.JobID, "stack", string(debug.Stack()))
-				result = schema.Result{Message: "it panicked"}
-			}
-		}()
-		return run(context.WithValue(job.Traced(ctx, schema.ToolJobID(job.JobID)), callKey{}, call), job, input)
-	}}
+		return run(context.WithValue(ctx, callKey{}, call), job, input)
+	})
 }

@@ -3,8 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"runtime/debug"
 
 	"github.com/go-json-experiment/json"
 
@@ -18,29 +16,22 @@ import (
 // `picket worker` may serve it; in a test, give it to pickettest.
 func Runner(config picket.Config) service.Service {
 	client := picket.NewClient(picket.Config{URL: config.URL, HTTPClient: config.HTTPClient})
-	return service.Service{Queue: schema.LoopQueue(config.Pool), Jobs: func(ctx context.Context, job *schema.Job) (result schema.Result) {
+	return service.ForJobs(schema.LoopQueue(config.Pool), func(ctx context.Context, job *schema.Job, input jsonv.Value) schema.Result {
 		var loop schema.Loop
-		input, err := jsonv.Parse(job.Input)
-		if err != nil || json.Unmarshal(job.Definition, &loop) != nil {
-			return schema.Result{Status: schema.Unrunnable, Message: "its job could not be read"}
+		if json.Unmarshal(job.Definition, &loop) != nil {
+			return service.Unreadable
 		}
 		if config.URL == "" {
 			return schema.Result{Status: schema.Unrunnable, Message: "its worker has no PICKET_URL by which to reach a dispatcher"}
 		}
-		defer func() {
-			if recover() != nil { // its value may quote the conversation
-				slog.Error("the model loop panicked", "job_id", job.JobID, "stack", string(debug.Stack()))
-				result = schema.Result{Message: "it panicked"}
-			}
-		}()
 		flow := client.Resume(job.Token)
 		flow.ID, flow.Instructions = job.FlowID, job.Instructions
 		conversation := Conversation{Model: loop.Model, MaxTurns: loop.MaxTurns, Typed: !loop.Answer.IsZero()}
-		if _, err := conversation.Run(job.Traced(ctx, schema.ToolJobID(job.JobID)), flow, input.Get("task").Text()); err != nil {
+		if _, err := conversation.Run(ctx, flow, input.Get("task").Text()); err != nil {
 			return schema.Result{Status: schema.Errored, Message: recordable(err)}
 		}
 		return schema.Result{Status: schema.Succeeded}
-	}}
+	})
 }
 
 // recordable says why a run ended, without a word of its conversation.

@@ -118,16 +118,7 @@ func (f *Feed[T]) Next(ctx context.Context, linger time.Duration, maxBytes int) 
 	if err != nil {
 		return d, err
 	}
-	take := func(fetched jetstream.MessageBatch, err error) (count int, _ error) {
-		if err != nil {
-			return 0, err
-		}
-		for message := range fetched.Messages() {
-			count++
-			f.add(d, message)
-		}
-		return count, fetched.Error()
-	}
+	take := f.taker(d)
 	if count, err := take(consumer.Fetch(1, jetstream.FetchMaxWait(time.Second))); count == 0 {
 		return d, err
 	}
@@ -151,18 +142,25 @@ func (f *Feed[T]) Take(ctx context.Context, messages int) (*Delivery[T], error) 
 	if err != nil {
 		return d, err
 	}
-	fetched, err := consumer.FetchNoWait(messages)
-	if err != nil {
+	if _, err := f.taker(d)(consumer.FetchNoWait(messages)); len(d.messages) == 0 {
 		return d, err
-	}
-	for message := range fetched.Messages() {
-		f.add(d, message)
-	}
-	if len(d.messages) == 0 {
-		return d, fetched.Error()
 	}
 	d.hold()
 	return d, nil
+}
+
+// taker adds what a fetch brings to a delivery, and counts its messages.
+func (f *Feed[T]) taker(d *Delivery[T]) func(jetstream.MessageBatch, error) (int, error) {
+	return func(fetched jetstream.MessageBatch, err error) (count int, _ error) {
+		if err != nil {
+			return 0, err
+		}
+		for message := range fetched.Messages() {
+			count++
+			f.add(d, message)
+		}
+		return count, fetched.Error()
+	}
 }
 
 func (f *Feed[T]) open(ctx context.Context) (jetstream.Consumer, error) {

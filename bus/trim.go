@@ -16,11 +16,12 @@ const trimEvery = time.Second
 // do so by itself, but with an fsync for each message, on the file that callers are waiting for.
 func (c *Conn) TrimRecords(ctx context.Context) {
 	var trimmed uint64
-	for failures := 0; outage.Pause(ctx, trimEvery); {
+	for trouble := (outage.Watch{}); outage.Pause(ctx, trimEvery); {
 		floor, err := c.trimRecords(ctx, trimmed)
 		if err == nil {
-			trimmed, failures = floor, 0
-		} else if failures++; failures%60 == 30 { // a short outage is reported by the feeds
+			trimmed = floor
+		}
+		if trouble.Due(err) {
 			slog.Warn("cannot drop recorded records from the bus", "error", err)
 		}
 	}

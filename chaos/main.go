@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/picketmesh/picket/chaos/check"
-	"github.com/picketmesh/picket/chaos/child"
 	"github.com/picketmesh/picket/chaos/cluster"
+	"github.com/picketmesh/picket/internal/settings"
 )
 
 const reloadEvery = 2 * time.Second
@@ -49,7 +49,7 @@ func main() {
 		o.calls, o.faults, o.rate = 0, 1, min(o.rate, 200)
 	}
 	slog.SetLogLoggerLevel(slog.LevelError)
-	child.ForgetSettings()
+	settings.ForgetEnvironment()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	if err := run(ctx, o); err != nil {

@@ -26,6 +26,7 @@ import (
 	"github.com/picketmesh/picket/chaos/child"
 	"github.com/picketmesh/picket/internal/engine"
 	"github.com/picketmesh/picket/internal/local"
+	"github.com/picketmesh/picket/internal/settings"
 )
 
 const (
@@ -58,7 +59,7 @@ func main() {
 	engine.MainIfChild()
 	child.MainIfReaper()
 	flag.Parse()
-	child.ForgetSettings()
+	settings.ForgetEnvironment()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	if err := run(ctx); err != nil {

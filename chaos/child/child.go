@@ -11,7 +11,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 )
 
@@ -33,15 +32,6 @@ func MainIfReaper() {
 	}
 	_ = syscall.Kill(-os.Getpid(), syscall.SIGKILL)
 	select {}
-}
-
-// ForgetSettings drops the PICKET_* variables, which could point this process at a real mesh.
-func ForgetSettings() {
-	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "PICKET_") {
-			_ = os.Unsetenv(name)
-		}
-	}
 }
 
 // Group is a process group of its own, which Ctrl-C does not reach. One goroutine uses it.

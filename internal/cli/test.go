@@ -15,7 +15,7 @@ import (
 	"github.com/picketmesh/picket"
 	"github.com/picketmesh/picket/internal/casetest"
 	"github.com/picketmesh/picket/internal/program"
-	"github.com/picketmesh/picket/internal/sinks"
+	"github.com/picketmesh/picket/internal/sinks/destination"
 )
 
 type testFlags struct {
@@ -99,7 +99,7 @@ func (f *testFlags) watch(cmd *cobra.Command, paths []string, report *casetest.R
 		if fmt.Fprintln(cmd.ErrOrStderr(), text); f.notify == "" {
 			return nil
 		}
-		return sinks.PostSlack(ctx, f.notify, text)
+		return destination.PostSlack(ctx, f.notify, text)
 	}}
 	for ctx, ticks := cmd.Context(), time.Tick(f.every); ctx.Err() == nil; {
 		if err := dog.Observe(ctx, report); err != nil {

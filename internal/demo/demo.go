@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -49,7 +48,7 @@ type demo struct {
 // Run plays the demo in a temporary folder, which it removes. It fails if the mesh decides
 // a scripted step otherwise than the script says.
 func Run(ctx context.Context, config Config) error {
-	forgetOtherMeshes()
+	settings.ForgetEnvironment()
 	folder, err := os.MkdirTemp("", "picket-demo-")
 	if err != nil {
 		return err
@@ -74,16 +73,6 @@ func Run(ctx context.Context, config Config) error {
 		return d.play(ctx)
 	})
 	return group.Wait()
-}
-
-// forgetOtherMeshes clears the variables that outrank a data folder's files, or they would
-// join the demo to a mesh that the user works with.
-func forgetOtherMeshes() {
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "PICKET_") {
-			_ = os.Unsetenv(name) // the name is valid
-		}
-	}
 }
 
 func (d *demo) start(ctx context.Context) (err error) {

@@ -33,11 +33,16 @@ func (j *job) reach(name string) (*policy.Tool, *stop) {
 	return tool, nil
 }
 
-// claimable refuses a tool that this flow's scope could not be held to, whatever the input.
-func (j *job) claimable(tool *policy.Tool) *stop {
+// unclaimed refuses a bound flow a tool that does not say what it touches.
+func (j *job) unclaimed(tool *policy.Tool) *stop {
 	if tool.Unclaimed && len(j.flow.bindings) > 0 {
 		return refuse(schema.PhaseScope, "Scope mismatch: this flow is bound, and "+tool.Name+" does not say what it touches")
 	}
+	return nil
+}
+
+// unpinnable refuses a tool with a pin that the flow does not bind.
+func (j *job) unpinnable(tool *policy.Tool) *stop {
 	return outOfScope(scope.Unpinnable(j.flow.bindings, tool.Claims))
 }
 
@@ -55,7 +60,7 @@ func (j *job) fit(tool *policy.Tool, input jsonv.Value) *stop {
 	if stop := j.fill(tool, input); stop != nil {
 		return stop
 	}
-	if stop := outOfScope(scope.Unpinnable(j.flow.bindings, tool.Claims)); stop != nil {
+	if stop := j.unpinnable(tool); stop != nil {
 		return stop // before the schema, which would only miss the pinned field
 	}
 	if stop := fitSchema(tool.Input, j.target.Input); stop != nil {
@@ -64,7 +69,7 @@ func (j *job) fit(tool *policy.Tool, input jsonv.Value) *stop {
 	if err := schema.CheckPathFields(tool.PathFields, j.target.Input); err != nil {
 		return refuse(schema.PhaseSchema, err.Error())
 	}
-	if stop := j.claimable(tool); stop != nil {
+	if stop := j.unclaimed(tool); stop != nil {
 		return stop
 	}
 	return outOfScope(j.policy.Axes.JudgeInput(j.flow.bindings, tool.Claims, j.target.Input))

@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/joho/godotenv"
 	"golang.org/x/text/encoding/unicode"
@@ -118,6 +119,16 @@ func (s Source) Bus() (bus.Config, error) {
 		CAFile: s.Get(NATSCA), CertFile: s.Get(NATSCert), KeyFile: s.Get(NATSKey), CredentialsFile: s.Get(NATSCredentials),
 		InProcess: s.InProcess,
 	}, s.Need(NATSURL, BusKeys)
+}
+
+// ForgetEnvironment clears the variables that outrank a data folder's files. A program that makes
+// a mesh of its own does so, or they could join it to one that the user works with.
+func ForgetEnvironment() {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "PICKET_") {
+			_ = os.Unsetenv(name) // the name is valid
+		}
+	}
 }
 
 // Connect joins the bus as an identity.

@@ -13,7 +13,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/picketmesh/picket/bus"
-	"github.com/picketmesh/picket/internal/sinks/destination"
 	"github.com/picketmesh/picket/policy"
 )
 
@@ -27,12 +26,6 @@ func Run(ctx context.Context, conn *bus.Conn, first *policy.Policy, registerer p
 	f.apply(ctx, first)
 	policy.Watch(ctx, first, func(p *policy.Policy) { f.apply(ctx, p) }, func(error) {}) // the dispatcher reports it
 	f.running.Wait()
-}
-
-// PostSlack makes one try to post text to a Slack incoming webhook. The text is escaped,
-// so it cannot mention anyone. No error holds the URL.
-func PostSlack(ctx context.Context, url, text string) error {
-	return destination.PostSlack(ctx, url, text)
 }
 
 // fleet is a courier for each sink of the current policy.

@@ -28,7 +28,8 @@ func slack(e *endpoint) sender {
 	}
 }
 
-// PostSlack makes one try to post text to an incoming webhook.
+// PostSlack makes one try to post text to an incoming webhook. The text is escaped, so it cannot
+// mention anyone. No error holds the URL.
 func PostSlack(ctx context.Context, url, text string) error {
 	e, err := newEndpoint(policy.SinkSettings{URL: url}, nil)
 	if err != nil {

@@ -72,12 +72,13 @@ func noSuchRoute(w http.ResponseWriter, _ *http.Request) {
 
 // find returns a request's route, or else the methods that its path takes.
 func (a *api) find(x *exchange) (_ *route, allowed []string) {
-	method, path := x.request.Method(), x.request.Path()
+	// The server's own path is unescaped and then resolved, so an id of ..%2Fflows would change the route.
+	method, path := x.request.Method(), x.request.URI().PathOriginal()
 	for i, route := range a.table {
 		takes, at := route.target()
 		if folder, hasID := strings.CutSuffix(at, "{id}"); hasID {
 			id, inside := bytes.CutPrefix(path, []byte(folder))
-			if !inside || len(id) == 0 {
+			if !inside || len(id) == 0 || bytes.IndexByte(id, '/') >= 0 {
 				continue
 			}
 			x.id = string(id)

@@ -3,6 +3,7 @@ package httpapi_test
 import (
 	"context"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -33,7 +34,7 @@ type door struct {
 	rejected []schema.RejectedRecord
 }
 
-func newDoor(t *testing.T, maxInFlight int) *door {
+func newDoor(t *testing.T, maxInFlight int, wrap ...func(net.Listener) net.Listener) *door {
 	t.Parallel()
 	p, err := policy.Load(pickettest.Policy(t, "version: 1\ntools: {echo: {}, wait: {}, stall: {}}\nagents: {a: {tools: ['*']}}"))
 	keys, badKeys := apikey.Parse(doorHostKey, "admin:"+doorOperatorKey)
@@ -62,7 +63,7 @@ func newDoor(t *testing.T, maxInFlight int) *door {
 			defer d.mu.Unlock()
 			d.rejected = append(d.rejected, r)
 		},
-	})
+	}, wrap...)
 	return d
 }
 
@@ -134,6 +135,28 @@ func TestNoKeyWorksAsAnother(t *testing.T) {
 				t.Errorf("%s as %s: %d", route, holder, status)
 			}
 		}
+	}
+}
+
+func TestAnIDCannotChangeTheRoute(t *testing.T) {
+	d := newDoor(t, 0)
+	d.expect(http.StatusBadRequest, "POST /v1/approvals/..%2Fflows", doorHostKey, `{"agent":"a","principal":"u1"}`)
+	d.expect(http.StatusNotFound, "POST /v1%2Fflows", doorHostKey, `{"agent":"a","principal":"u1"}`)
+	w := d.dial()
+	w.write(post("http://x/v1/flows?a=/../b", doorHostKey, `{"agent":"a","principal":"u1"}`))
+	w.read(http.StatusCreated, "token")
+	w.write(post("/%zz", doorHostKey, ""))
+	w.read(http.StatusBadRequest, "error")
+}
+
+func TestTheNamedPrincipalIsEndedOrNoneIs(t *testing.T) {
+	d := newDoor(t, 0)
+	for query, principal := range map[string]string{"a+b": "a b", "a%2Bb%40c": "a+b@c", "a;b": "a;b", "100%": "100%"} {
+		token := d.expect(http.StatusCreated, "POST /v1/flows", doorHostKey, `{"agent":"a","principal":"`+principal+`"}`).Get("token").Text()
+		d.expect(http.StatusBadRequest, "DELETE /v1/flows?principal=other&principal="+query, doorHostKey, "")
+		d.expect(http.StatusOK, "GET /v1/tools", token, "")
+		d.expect(http.StatusOK, "DELETE /v1/flows?principal="+query, doorHostKey, "")
+		d.expect(http.StatusUnauthorized, "GET /v1/tools", token, "")
 	}
 }
 

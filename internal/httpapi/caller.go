@@ -2,10 +2,16 @@ package httpapi
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"sync/atomic"
+	"syscall"
 	"time"
+
+	"github.com/picketmesh/picket/internal/outage"
 )
 
 const (
@@ -18,8 +24,15 @@ const (
 // callers is a listener whose connections are each a [*caller].
 type callers struct{ net.Listener }
 
+// Accept waits out a lack of file descriptors, at which the server would stop for good.
 func (l callers) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
+	for trouble := (outage.Watch{}); isTemporary(err); conn, err = l.Listener.Accept() {
+		if trouble.Due(err) {
+			slog.Warn("cannot accept connections", "error", err)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -30,12 +43,18 @@ func (l callers) Accept() (net.Conn, error) {
 	return c, nil
 }
 
+func isTemporary(err error) bool {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	return ok && errno.Temporary()
+}
+
 // caller is a connection that notices when its other end hangs up, which fasthttp does not.
 type caller struct {
 	net.Conn
 	ctx    context.Context // ends at a hang-up
 	hungUp context.CancelFunc
 	unread atomic.Bool // its last request was answered while more of it may be on the way
+	heard  bool        // it has sent something, beyond TLS's handshake
 
 	readBy, writeBy time.Time
 
@@ -52,7 +71,8 @@ type readAhead struct {
 // watch ends ctx if the caller hangs up before unwatch. Nothing may read in between.
 func (c *caller) watch() (watched bool) {
 	if c.ahead != nil {
-		return false // the request was sent before its predecessor's reply, and that watch goes on
+		c.readForEver() // the request was sent before its predecessor's reply, and that watch goes on
+		return false
 	}
 	c.watcher.Reset(watchAfter)
 	return true
@@ -66,7 +86,7 @@ func (c *caller) unwatch() {
 
 // awaitHangUp makes the read that the server would make next, early.
 func (c *caller) awaitHangUp() {
-	_ = c.SetReadDeadline(time.Time{}) // if this fails, so does the read
+	c.readForEver()
 	ahead, first := make(chan readAhead, 1), make([]byte, 1)
 	c.watching <- ahead
 	n, err := c.Conn.Read(first)
@@ -76,30 +96,54 @@ func (c *caller) awaitHangUp() {
 	ahead <- readAhead{first[:n], err}
 }
 
+func (c *caller) readForEver() {
+	c.readBy = time.Time{}
+	_ = c.Conn.SetReadDeadline(c.readBy) // if this fails, so does the read
+}
+
 func (c *caller) Read(p []byte) (int, error) {
 	if c.ahead == nil || len(p) == 0 {
-		return c.Conn.Read(p)
+		n, err := c.Conn.Read(p)
+		c.heard = c.heard || n > 0
+		return n, err
 	}
 	read := <-c.ahead
 	c.ahead = nil
 	return copy(p, read.first), read.err
 }
 
+// SetReadDeadline also renews the last reply's write deadline, under which the server
+// would write the next "100 Continue", or the answer to a request that it cannot read.
 func (c *caller) SetReadDeadline(t time.Time) error {
-	return move(&c.readBy, t, c.Conn.SetReadDeadline)
+	if !move(&c.readBy, t) {
+		return nil
+	}
+	return errors.Join(c.Conn.SetReadDeadline(t), c.SetWriteDeadline(t.Add(writeTimeout)))
 }
 
 func (c *caller) SetWriteDeadline(t time.Time) error {
-	return move(&c.writeBy, t, c.Conn.SetWriteDeadline)
+	if !move(&c.writeBy, t) {
+		return nil
+	}
+	return c.Conn.SetWriteDeadline(t)
 }
 
 // move leaves a deadline that is within a second of the new one, since the server sets three for each request.
-func move(deadline *time.Time, to time.Time, set func(time.Time) error) error {
-	if to.Sub(*deadline).Abs() < time.Second {
-		return nil
+func move(deadline *time.Time, to time.Time) (moved bool) {
+	if moved = to.Sub(*deadline).Abs() >= time.Second; moved {
+		*deadline = to
 	}
-	*deadline = to
-	return set(to)
+	return moved
+}
+
+// dismiss ends a connection that never began a request, such as a load balancer's check.
+// It gets no reply, which a client could take for the one to its first request.
+func (c *caller) dismiss(cause error) {
+	if plain, ok := errors.AsType[tls.RecordHeaderError](cause); ok && plain.Conn != nil {
+		_, _ = io.WriteString(plain.Conn, "HTTP/1.0 400 Bad Request\r\n\r\n"+`{"error":"this port takes TLS; use https://"}`+"\n") // the caller has gone
+	}
+	slog.Debug("a connection ended before its first request", "remote", c.RemoteAddr(), "error", cause)
+	_ = c.Close()
 }
 
 // Close first takes in what is still being sent, since a reset would destroy the reply.

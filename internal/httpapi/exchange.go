@@ -50,7 +50,7 @@ func (x *exchange) end() {
 	if x.watched {
 		x.caller.unwatch()
 	}
-	if x.length < 0 || x.length > bytesPerWeight {
+	if x.length < 0 || x.length > bytesPerWeight || x.length > 0 && x.request.Request.ConnectionClose() {
 		x.caller.unread.Store(true)
 		x.request.SetConnectionClose()
 	}

@@ -1,11 +1,13 @@
 package httpapi
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -13,22 +15,29 @@ import (
 type Served struct {
 	t       *testing.T
 	Address string
+	Stop    func() // returns once the server has
 }
 
-// Start serves the API until the test ends.
-func Start(t *testing.T, config Config) Served {
+// Start serves the API until the test ends, on a listener that each of wrap may replace.
+func Start(t *testing.T, config Config, wrap ...func(net.Listener) net.Listener) Served {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
+	for _, wrap := range wrap {
+		listener = wrap(listener)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
 	stopped := make(chan error)
-	go func() { stopped <- Serve(t.Context(), listener, config) }()
-	t.Cleanup(func() {
+	go func() { stopped <- Serve(ctx, listener, config) }()
+	stop := sync.OnceFunc(func() {
+		cancel()
 		if err := <-stopped; err != nil {
 			t.Error(err)
 		}
 	})
-	return Served{t, listener.Addr().String()}
+	t.Cleanup(stop)
+	return Served{t, listener.Addr().String(), stop}
 }
 
 // Send makes a request such as "GET /v1/tools", with headers as names and values in turn.

@@ -67,6 +67,9 @@ func (a *api) endFlow(x *exchange) error {
 }
 
 func (a *api) endPrincipal(x *exchange) error {
+	if len(x.request.QueryArgs().PeekMulti("principal")) > 1 {
+		return enforcer.Reject(http.StatusBadRequest, "name one principal at a time")
+	}
 	return x.done(a.Enforcer.EndPrincipal(string(x.request.QueryArgs().Peek("principal")), x.actor))
 }
 

@@ -3,10 +3,10 @@ package httpapi
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -33,7 +33,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 	defer listener.Close() // the server does not, if it is stopped before it has begun
 	a := newAPI(config)
 	server := &fasthttp.Server{
-		Handler: a.handle, HeaderReceived: skipOversized, ErrorHandler: a.unreadable, Logger: serverLog{}, SecureErrorLogMessage: true,
+		Handler: a.handle, HeaderReceived: skipOversized, ErrorHandler: a.unreadable, Logger: noLog{},
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout,
 		// No more of a body is read than came with the header, until its sender is known and has room.
 		StreamRequestBody: true, MaxRequestBodySize: 1, DisablePreParseMultipartForm: true, ReadBufferSize: maxHeader,
@@ -56,7 +56,7 @@ func (a *api) handle(request *fasthttp.RequestCtx) {
 	x := newExchange(request)
 	defer func() {
 		if cause := recover(); cause != nil {
-			slog.Error("a request's handler panicked", "cause", cause, "stack", string(debug.Stack()))
+			logPanic(cause)
 			a.reject(x, "", errors.New("the dispatcher broke while it handled this request"))
 		}
 		x.end()
@@ -70,14 +70,25 @@ func (a *api) handle(request *fasthttp.RequestCtx) {
 	case allowed != nil:
 		request.Response.Header.Set("Allow", strings.Join(allowed, ", "))
 		x.reply(http.StatusMethodNotAllowed, schema.Problem{Error: "this route takes " + strings.Join(allowed, " or ")})
+	case !isURL(request.RequestURI()):
+		a.reject(x, "", enforcer.Reject(http.StatusBadRequest, "the request's target is not a valid URL"))
 	default:
 		x.handOver(x.ctx, a.keyless, nil)
 	}
 }
 
+func isURL(target []byte) bool {
+	_, err := url.ParseRequestURI(string(target))
+	return err == nil
+}
+
 // unreadable answers what is not HTTP, or did not arrive whole.
 func (a *api) unreadable(request *fasthttp.RequestCtx, err error) {
 	x, rejection := newExchange(request), enforcer.Reject(http.StatusBadRequest, "this is not a whole HTTP/1.1 request")
+	if !x.caller.heard {
+		x.caller.dismiss(err)
+		return
+	}
 	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
 		rejection = enforcer.Reject(http.StatusRequestHeaderFieldsTooLarge, "the headers are larger than %d KiB", maxHeader>>10)
 	}
@@ -89,13 +100,21 @@ func (a *api) unreadable(request *fasthttp.RequestCtx, err error) {
 func (x *exchange) handOver(ctx context.Context, handler http.Handler, body []byte) {
 	x.request.Request.SetBodyRaw(body)
 	fasthttpadaptor.NewFastHTTPHandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer func() { // on the adaptor's goroutine, which passes on a panic without its cause
+			if cause := recover(); cause != nil {
+				logPanic(cause)
+				panic(cause)
+			}
+		}()
 		handler.ServeHTTP(w, r.WithContext(ctx))
 	})(x.request)
 }
 
-// serverLog hears of broken connections, which anyone can cause.
-type serverLog struct{}
-
-func (serverLog) Printf(format string, args ...any) {
-	slog.Debug("the HTTP server reported an error", "error", fmt.Sprintf(format, args...))
+func logPanic(cause any) {
+	slog.Error("a request's handler panicked", "cause", cause, "stack", string(debug.Stack()))
 }
+
+// noLog drops the server's reports of broken requests. They quote headers, keys included.
+type noLog struct{}
+
+func (noLog) Printf(string, ...any) {}

@@ -21,6 +21,9 @@ type store struct {
 	keys  seal.Ring
 	cells jetstream.Stream
 
+	// A server too old to have them would store a batch's messages one by one, and tell only of the last.
+	atomicBatches bool
+
 	swaps           *batcher
 	swapping        atomic.Int64 // writes in flight
 	crowded, spoilt moment
@@ -31,7 +34,7 @@ func (c *Conn) openStore(ctx context.Context) (*store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the stream %s: %w", cellStream, err)
 	}
-	s := &store{conn: c, keys: c.keys.Derive("state"), cells: cells}
+	s := &store{conn: c, keys: c.keys.Derive("state"), cells: cells, atomicBatches: cells.CachedInfo().Config.AllowAtomicPublish}
 	s.swaps = newBatcher(ctx, func(b *batch) error { return s.swapTogether(ctx, b) })
 	return s, nil
 }

@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/picketmesh/picket/internal/bustest"
 	"github.com/picketmesh/picket/internal/provision/clustertest"
 	"github.com/picketmesh/picket/internal/state"
@@ -157,4 +160,32 @@ func TestACellExpires(t *testing.T) {
 		}
 	}
 	t.Error("the cell is still there")
+}
+
+// A NATS server that is too old for atomic batches drops that setting. It would store a
+// batch's messages one by one, and tell only of the last.
+func TestACrowdOfSwapsIsExactWithoutAtomicBatches(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	config := b.Config(bustest.Admin)
+	admin, err := nats.Connect(config.URL, nats.UserInfo(bustest.Admin.String(), config.Password), nats.CustomInboxPrefix("_INBOX_"+bustest.Admin.String()))
+	must(t, err)
+	defer admin.Close()
+	js, err := jetstream.New(admin)
+	must(t, err)
+	for stream := range js.ListStreams(t.Context()).Info() {
+		stream.Config.AllowAtomicPublish = false
+		_, err := js.UpdateStream(t.Context(), stream.Config)
+		must(t, err)
+	}
+	store := b.Dispatch()
+	var group sync.WaitGroup
+	for cell := range 500 {
+		group.Go(func() {
+			if _, err := store.Swap(t.Context(), state.Key{Space: "s", Name: strconv.Itoa(cell)}, 7, []byte("stale"), later()); !errors.Is(err, state.ErrConflict) {
+				t.Errorf("cell %d: %v", cell, err)
+			}
+		})
+	}
+	group.Wait()
 }

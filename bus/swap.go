@@ -46,7 +46,7 @@ func (s *store) Swap(ctx context.Context, key state.Key, revision uint64, value 
 	if s.swapping.Add(1) >= crowd {
 		s.crowded.note()
 	}
-	if !s.crowded.within(crowdLasts) || s.spoilt.within(spoiltLasts) || len(value) > largestBatched {
+	if !s.atomicBatches || !s.crowded.within(crowdLasts) || s.spoilt.within(spoiltLasts) || len(value) > largestBatched {
 		return s.swapAlone(ctx, message, false)
 	}
 	var place int

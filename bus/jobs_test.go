@@ -3,6 +3,7 @@ package bus_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -224,4 +225,49 @@ func TestASecondAttemptCannotVouchThatTheFirstNeverStarted(t *testing.T) {
 	if result, err := dispatcher.Run(t.Context(), refund, job, func() error { return nil }); err != nil || result.Status != schema.InDoubt {
 		t.Errorf("got %+v, %v", result, err)
 	}
+}
+
+func TestAHandlerThatEndsItsGoroutineFreesItsHand(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	dispatcher, conn, exited := b.Dispatch(refund), b.Connect(refund.Identity), make(chan struct{})
+	working(t, func(ctx context.Context) error {
+		return conn.ServeJobs(ctx, refund, 1, func(_ context.Context, job *schema.Job) schema.Result {
+			if job.JobID == "exits" {
+				close(exited)
+				runtime.Goexit()
+			}
+			return schema.Result{Status: schema.Succeeded}
+		})
+	})
+	begin := func() error { return nil }
+	go func() {
+		_, _ = dispatcher.Run(t.Context(), refund, &schema.Job{Envelope: within(time.Minute, "exits")}, begin)
+	}()
+	<-exited
+	_, err := dispatcher.Run(t.Context(), refund, &schema.Job{Envelope: within(20*time.Second, "next"), MustClaim: true}, begin)
+	must(t, err)
+}
+
+func TestEachOfACrowdOfJobsRunsOnce(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	dispatcher := b.Dispatch(refund)
+	var runs [600]atomic.Int32
+	for range 2 {
+		running(t, b.Connect(refund.Identity), func(job *schema.Job) {
+			i, _ := strconv.Atoi(job.JobID)
+			runs[i].Add(1)
+		})
+	}
+	var callers sync.WaitGroup
+	for i := range runs {
+		callers.Go(func() {
+			job := &schema.Job{Envelope: within(time.Minute, strconv.Itoa(i)), MustClaim: true}
+			if _, err := dispatcher.Run(t.Context(), refund, job, func() error { return nil }); err != nil || runs[i].Load() != 1 {
+				t.Errorf("job %d ran %d times: %v", i, runs[i].Load(), err)
+			}
+		})
+	}
+	callers.Wait()
 }

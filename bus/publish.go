@@ -59,7 +59,7 @@ func (c *Conn) stream(ctx context.Context, name string) (jetstream.Stream, error
 	return persist(ctx, time.Now().Add(patience), func(ctx context.Context) (jetstream.Stream, error) { return c.js.Stream(ctx, name) })
 }
 
-// publish returns once JetStream has stored the messages, at least once.
+// publish returns once JetStream has stored the last message, at least once.
 func (c *Conn) publish(ctx context.Context, deadline time.Time, messages ...*nats.Msg) error {
 	_, err := persist(ctx, deadline, func(ctx context.Context) (*jetstream.PubAck, error) { return c.publishOnce(ctx, messages...) })
 	if err != nil {
@@ -69,7 +69,9 @@ func (c *Conn) publish(ctx context.Context, deadline time.Time, messages ...*nat
 }
 
 // publishOnce asks only for the last message's acknowledgement. Messages to one stream arrive
-// in order, so it stands for all, unless the connection broke in between.
+// in order, so it stands for all, unless the connection broke in between. Outside an atomic
+// batch a stream that is nearly full may still have turned an earlier one down, so there it
+// suits only jobs, whose loss ends in a timeout.
 func (c *Conn) publishOnce(ctx context.Context, messages ...*nats.Msg) (*jetstream.PubAck, error) {
 	last, reconnects := len(messages)-1, c.nats.Stats().Reconnects
 	for _, message := range messages[:last] {

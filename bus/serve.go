@@ -102,12 +102,17 @@ func (c *Conn) serve(ctx context.Context, queue schema.Queue, concurrency int, h
 	// A hand stays for the next message, since a new goroutine would have to grow its stack again.
 	idle := make(chan jetstream.Msg)
 	defer close(idle)
-	hand := func(message jetstream.Msg) {
-		for more := true; more; message, more = <-idle {
-			lease := newLease(message)
-			handle(message.Data(), lease)
+	work := func(message jetstream.Msg) {
+		lease := newLease(message)
+		defer func() { // even if a user's handler ends its goroutine
 			lease.end()
 			<-busy
+		}()
+		handle(message.Data(), lease)
+	}
+	hand := func(message jetstream.Msg) {
+		for more := true; more; message, more = <-idle {
+			work(message)
 		}
 	}
 

@@ -137,3 +137,21 @@ func TestTheFirstOperatorToConfirmIsNamed(t *testing.T) {
 		t.Errorf("confirming an unknown job: %v", err)
 	}
 }
+
+func TestEachRowKeepsItsLabelsHoweverManyThereAre(t *testing.T) {
+	l, batch := ledgertest.Start(t), ledger.NewBatch()
+	for _, distinct := range []int{1<<16 + 9, 9, 257, 1} { // the batch is reused, so no label may linger
+		rows := distinct + 20
+		for i := range rows {
+			name := fmt.Sprint(distinct, "-", i%distinct)
+			batch.Add(schema.Record{Job: &schema.JobRecord{
+				Time: noon, JobID: fmt.Sprint(distinct, ".", i), Revision: schema.Finished, Agent: fmt.Sprint(distinct), Tool: name, Principal: name,
+				Guards: []schema.GuardRecord{{Guard: name, Verdict: "pass"}, {Verdict: "pass"}},
+			}})
+		}
+		must(t, l.Writer.Write(t.Context(), batch))
+		mine := fmt.Sprintf(" WHERE agent = '%d'", distinct)
+		expect(t, l.CSV(t, "SELECT countIf(tool = principal), uniqExact(tool) FROM jobs"+mine), fmt.Sprint(rows, ",", distinct))
+		expect(t, l.CSV(t, "SELECT countIf(guard = principal), countIf(guard = '') FROM guard_jobs"+mine), fmt.Sprint(rows, ",", rows))
+	}
+}

@@ -142,6 +142,24 @@ func TestSeveralRecordersShareAFeed(t *testing.T) {
 	r.expectJobs("3000")
 }
 
+func TestARecordIsCountedAndWrittenOnceAcrossDeliveries(t *testing.T) {
+	t.Parallel()
+	r := newDrainRig(t)
+	metrics, stop := r.start()
+	for _, id := range []string{"a", "b"} {
+		if err := r.dispatcher.Record(&schema.Record{Job: &schema.JobRecord{Time: time.Now().UnixMicro(), JobID: id, Tool: id}}); err != nil {
+			t.Fatal(err)
+		}
+		r.await("the backlog to drain", r.drained)
+		if got := r.CSV(t, "SELECT count() FROM jobs WHERE job_id = tool AND tool = '"+id+"'"); got != "1" {
+			t.Errorf("%s left the bus, and the ledger has %s of it", id, got)
+		}
+	}
+	if stop(); total(metrics, "picket_recorder_records_total") != 2 {
+		t.Errorf("counted %v records", total(metrics, "picket_recorder_records_total"))
+	}
+}
+
 func TestStoppingWritesWhatIsWaiting(t *testing.T) {
 	t.Parallel()
 	r := newDrainRig(t)

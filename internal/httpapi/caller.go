@@ -56,7 +56,7 @@ type caller struct {
 	unread atomic.Bool // its last request was answered while more of it may be on the way
 	heard  bool        // it has sent something, beyond TLS's handshake
 
-	readBy, writeBy time.Time
+	readBy, writeBy deadline
 
 	watcher  *time.Timer
 	watching chan chan readAhead // from the watcher, once it has begun
@@ -71,8 +71,7 @@ type readAhead struct {
 // watch ends ctx if the caller hangs up before unwatch. Nothing may read in between.
 func (c *caller) watch() (watched bool) {
 	if c.ahead != nil {
-		c.readForEver() // the request was sent before its predecessor's reply, and that watch goes on
-		return false
+		return false // the request was sent before its predecessor's reply, and that watch goes on
 	}
 	c.watcher.Reset(watchAfter)
 	return true
@@ -86,7 +85,8 @@ func (c *caller) unwatch() {
 
 // awaitHangUp makes the read that the server would make next, early.
 func (c *caller) awaitHangUp() {
-	c.readForEver()
+	c.readBy.inForce = time.Time{}
+	_ = c.Conn.SetReadDeadline(time.Time{}) // if this fails, so does the read
 	ahead, first := make(chan readAhead, 1), make([]byte, 1)
 	c.watching <- ahead
 	n, err := c.Conn.Read(first)
@@ -96,12 +96,10 @@ func (c *caller) awaitHangUp() {
 	ahead <- readAhead{first[:n], err}
 }
 
-func (c *caller) readForEver() {
-	c.readBy = time.Time{}
-	_ = c.Conn.SetReadDeadline(c.readBy) // if this fails, so does the read
-}
-
 func (c *caller) Read(p []byte) (int, error) {
+	if c.readBy.update() {
+		_ = c.Conn.SetReadDeadline(c.readBy.inForce) // if this fails, so does the read
+	}
 	if c.ahead == nil || len(p) == 0 {
 		n, err := c.Conn.Read(p)
 		c.heard = c.heard || n > 0
@@ -112,28 +110,35 @@ func (c *caller) Read(p []byte) (int, error) {
 	return copy(p, read.first), read.err
 }
 
+func (c *caller) Write(p []byte) (int, error) {
+	if c.writeBy.update() {
+		_ = c.Conn.SetWriteDeadline(c.writeBy.inForce) // if this fails, so does the write
+	}
+	return c.Conn.Write(p)
+}
+
 // SetReadDeadline also renews the last reply's write deadline, under which the server
 // would write the next "100 Continue", or the answer to a request that it cannot read.
 func (c *caller) SetReadDeadline(t time.Time) error {
-	if !move(&c.readBy, t) {
-		return nil
-	}
-	return errors.Join(c.Conn.SetReadDeadline(t), c.SetWriteDeadline(t.Add(writeTimeout)))
+	c.readBy.wanted, c.writeBy.wanted = t, t.Add(writeTimeout)
+	return nil
 }
 
 func (c *caller) SetWriteDeadline(t time.Time) error {
-	if !move(&c.writeBy, t) {
-		return nil
-	}
-	return c.Conn.SetWriteDeadline(t)
+	c.writeBy.wanted = t
+	return nil
 }
 
-// move leaves a deadline that is within a second of the new one, since the server sets three for each request.
-func move(deadline *time.Time, to time.Time) (moved bool) {
-	if moved = to.Sub(*deadline).Abs() >= time.Second; moved {
-		*deadline = to
+// deadline reaches the connection only when it is needed and is a second out, since the
+// server sets three for each request.
+type deadline struct{ wanted, inForce time.Time }
+
+// update reports whether inForce has changed.
+func (d *deadline) update() (changed bool) {
+	if changed = d.wanted.Sub(d.inForce).Abs() >= time.Second; changed {
+		d.inForce = d.wanted
 	}
-	return moved
+	return changed
 }
 
 // dismiss ends a connection that never began a request, such as a load balancer's check.

@@ -36,11 +36,12 @@ func acceptBy(accept func(net.Listener) (net.Conn, error)) func(net.Listener) ne
 // spied is the door's end of a connection.
 type spied struct {
 	*net.TCPConn
-	readIsTimed, closed atomic.Bool
+	readIsTimed, readIsHurried, closed atomic.Bool
 }
 
 func (s *spied) SetReadDeadline(t time.Time) error {
 	s.readIsTimed.Store(!t.IsZero())
+	s.readIsHurried.Store(!t.IsZero() && time.Until(t) < 45*time.Second) // as long as a shutdown waits
 	return s.TCPConn.SetReadDeadline(t)
 }
 
@@ -88,12 +89,24 @@ func TestALongIdleConnectionIsStillGivenLeave(t *testing.T) {
 	const body = `{"tool":"echo"}`
 	w.write(post("/v1/calls", token, body))
 	w.read(http.StatusOK, "output")
-	time.Sleep(1100 * time.Millisecond)
 	_ = server.SetWriteDeadline(time.Now()) // as it will be when the last reply's time is up
 	w.write(strings.TrimSuffix(post("/v1/calls", token, body), "\r\n"+body) + "Expect: 100-continue\r\n\r\n")
 	w.read(http.StatusContinue, "")
 	w.write(body)
 	w.read(http.StatusOK, "output")
+}
+
+func TestAStalledRequestHasLessTimeThanAnIdleConnection(t *testing.T) {
+	d, token, dial := newSpiedDoor(t, 0)
+	w, server := dial()
+	request := post("/v1/calls", token, `{"tool":"echo"}`)
+	for _, sent := range []int{1, len(request) - 1, 1} {
+		w.write(request[:sent])
+		d.await("the request's deadline", server.readIsHurried.Load)
+		w.write(request[sent:])
+		w.read(http.StatusOK, "output")
+		d.await("the idle deadline", func() bool { return server.readIsTimed.Load() && !server.readIsHurried.Load() })
+	}
 }
 
 func TestAPipelinedCallHasNoTimeLimit(t *testing.T) {

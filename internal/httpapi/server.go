@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	readTimeout  = 2 * time.Minute // for the next request to begin, and again for it to arrive
+	idleTimeout  = 2 * time.Minute  // for the next request to begin
+	readTimeout  = 30 * time.Second // for all of it to arrive; less than a shutdown waits
 	writeTimeout = 30 * time.Second
 	maxHeader    = 32 << 10 // room for the largest token
 	// oversizedHeader stands in for a Content-Length that is over the limit.
@@ -34,7 +35,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 	a := newAPI(config)
 	server := &fasthttp.Server{
 		Handler: a.handle, HeaderReceived: skipOversized, ErrorHandler: a.unreadable, Logger: noLog{},
-		ReadTimeout: readTimeout, WriteTimeout: writeTimeout,
+		IdleTimeout: idleTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout,
 		// No more of a body is read than came with the header, until its sender is known and has room.
 		StreamRequestBody: true, MaxRequestBodySize: 1, DisablePreParseMultipartForm: true, ReadBufferSize: maxHeader,
 		NoDefaultServerHeader: true, CloseOnShutdown: true, LazyRequestTime: true,

@@ -3,8 +3,6 @@ package bus
 import (
 	"context"
 	"log/slog"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -94,33 +92,18 @@ func (c *Conn) reply(dispatcher, kind string, body []byte) {
 
 // serve asks only for as many messages as it has free hands, so a busy worker hoards nothing.
 func (c *Conn) serve(ctx context.Context, queue schema.Queue, concurrency int, handle func([]byte, *lease)) error {
-	busy := make(chan struct{}, concurrency)
-	var running sync.WaitGroup
-	defer running.Wait()
-	running.Go(func() { c.announce(ctx, queue, busy) })
-
-	// A hand stays for the next message, since a new goroutine would have to grow its stack again.
-	idle := make(chan jetstream.Msg)
-	defer close(idle)
-	work := func(message jetstream.Msg) {
-		lease := newLease(message)
-		defer func() { // even if a user's handler ends its goroutine
-			lease.end()
-			<-busy
-		}()
-		handle(message.Data(), lease)
-	}
-	hand := func(message jetstream.Msg) {
-		for more := true; more; message, more = <-idle {
-			work(message)
-		}
-	}
+	hands := newHands(concurrency, handle)
+	defer hands.finish()
+	hands.running.Go(func() { c.announce(ctx, queue, hands.busy) })
 
 	var consumer jetstream.Consumer
-	for trouble := (outage.Watch{}); ; {
+	for trouble, tidy := (outage.Watch{}), time.Tick(pullLife); ; {
 		select {
-		case busy <- struct{}{}: // waits for a free hand
-			<-busy
+		case hands.busy <- struct{}{}: // waits for a free hand
+			<-hands.busy
+		case <-tidy:
+			hands.dismissIdle()
+			continue
 		case <-ctx.Done():
 			return nil
 		}
@@ -129,14 +112,7 @@ func (c *Conn) serve(ctx context.Context, queue schema.Queue, concurrency int, h
 			consumer, err = c.js.Consumer(ctx, jobStream(queue.Identity), token(queue.Name))
 		}
 		if err == nil {
-			err = pull(ctx, consumer, min(concurrency-len(busy), mostPulled), func(message jetstream.Msg) {
-				busy <- struct{}{}
-				select {
-				case idle <- message:
-				default:
-					running.Go(func() { hand(message) })
-				}
-			})
+			err = pull(ctx, consumer, min(hands.free(), mostPulled), hands.start)
 		}
 		if ctx.Err() != nil {
 			return nil // being stopped is no fault
@@ -165,42 +141,4 @@ func pull(ctx context.Context, consumer jetstream.Consumer, count int, start fun
 		return nil // the pull ran out, with or without the server saying so
 	}
 	return fetched.Error()
-}
-
-// lease keeps a message from being redelivered while this process works on it.
-type lease struct {
-	message jetstream.Msg
-	onBeat  atomic.Pointer[func()]
-
-	mu    sync.Mutex
-	timer *time.Timer // nil once ended
-}
-
-func newLease(message jetstream.Msg) *lease {
-	l := &lease{message: message}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.timer = time.AfterFunc(heartbeat, l.beat)
-	return l
-}
-
-func (l *lease) beat() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.timer == nil {
-		return
-	}
-	_ = l.message.InProgress() // if this is lost the job is delivered twice, which is safe
-	if also := l.onBeat.Load(); also != nil {
-		(*also)()
-	}
-	l.timer.Reset(heartbeat)
-}
-
-func (l *lease) end() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.timer.Stop()
-	l.timer = nil
-	_ = l.message.Ack() // likewise
 }

@@ -2,8 +2,11 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"net"
+	"syscall"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -41,11 +44,27 @@ func New() *cobra.Command {
 	root.AddCommand(
 		demoCommand(), upCommand(), workerCommand(), keysCommand(), provisionCommand(),
 		initCommand(), importCommand(), checkCommand(), testCommand(),
-		flowCommand(), callCommand(), askCommand(), mcpCommand(),
-		refusalsCommand(), sqlCommand(), approvalsCommand(), sinksCommand(),
+		onMesh(flowCommand()), onMesh(callCommand()), onMesh(askCommand()), mcpCommand(),
+		onMesh(refusalsCommand()), onMesh(sqlCommand()), onMesh(approvalsCommand()), sinksCommand(),
 		versionCommand(),
 	)
 	return root
+}
+
+// onMesh has a command, and those under it, say so plainly when the mesh is not running.
+func onMesh(cmd *cobra.Command) *cobra.Command {
+	for _, inner := range cmd.Commands() {
+		onMesh(inner)
+	}
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := run(cmd, args)
+		if dial, ok := errors.AsType[*net.OpError](err); ok && errors.Is(dial, syscall.ECONNREFUSED) {
+			return fmt.Errorf("nothing listens at %s, so the mesh or that part of it is not running; `picket up` starts a local one", dial.Addr)
+		}
+		return err
+	}
+	return cmd
 }
 
 func versionCommand() *cobra.Command {

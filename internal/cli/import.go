@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/picketmesh/picket/internal/importer"
+	"github.com/picketmesh/picket/internal/mcpclient"
 	"github.com/picketmesh/picket/internal/program"
 	"github.com/picketmesh/picket/internal/yamlfile"
 	"github.com/picketmesh/picket/schema"
@@ -100,7 +101,11 @@ func (f *importFlags) source(cmd *cobra.Command, project *importer.Project, args
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Minute) // npx may have a package to fetch
 		defer cancel()
-		return importer.FromMCP(ctx, name, server)
+		source, err := importer.FromMCP(ctx, name, server)
+		if failure, ok := errors.AsType[*mcpclient.Failure](err); ok && failure.Status == schema.Unreachable && len(server.Command) > 0 {
+			err = fmt.Errorf("%w\nThe command gets few of your variables: pass on those that it needs, such as HTTPS_PROXY, with --env NAME. --log-level debug shows its stderr", err)
+		}
+		return source, err
 	}
 	if len(args)+len(f.env)+len(f.headers) > 0 {
 		return nil, errors.New("--openapi takes one file, and neither --env nor --header")
@@ -132,7 +137,10 @@ func (f *importFlags) server(known map[string]schema.MCPServer, args []string, i
 	}
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		if old := known[name]; old.URL == server.URL && slices.Equal(old.Command, server.Command) && cmp.Or(f.name, name) == name {
-			return name, old, nil
+			if !hasSettings(old.Env, server.Env) || !hasSettings(old.Headers, server.Headers) {
+				err = fmt.Errorf("the policy has this server as %s, with another env or other headers; change them under mcp_servers, or give this one a --name", name)
+			}
+			return name, old, err
 		}
 	}
 	name = cmp.Or(f.name, importer.NameOf(server))
@@ -155,6 +163,15 @@ func settingsOf(pairs []string, separator string) map[string]string {
 		}
 	}
 	return values
+}
+
+func hasSettings(have, want map[string]string) bool {
+	for name, value := range want {
+		if old, found := have[name]; !found || old != value {
+			return false
+		}
+	}
+	return true
 }
 
 func (f *importFlags) printNextSteps(out io.Writer, source *importer.Source, plan *importer.Plan) {

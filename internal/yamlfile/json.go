@@ -1,6 +1,8 @@
 package yamlfile
 
 import (
+	"errors"
+	"path/filepath"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,6 +19,24 @@ func (p *parser) parseJSON() *Node {
 	}
 	r := jsonReader{parser: p, decoder: jsontext.NewDecoder(strings.NewReader(p.text), duplicates), at: Start(p.file)}
 	return r.next()
+}
+
+// notJSON reports the mistake in a file that is named as JSON and that YAML cannot read either.
+// YAML's own complaint may be about a part that is good JSON.
+func (p *parser) notJSON() bool {
+	if !strings.EqualFold(filepath.Ext(p.file), ".json") {
+		return false
+	}
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](jsontext.NewDecoder(strings.NewReader(p.text)).SkipValue())
+	if !ok {
+		return false
+	}
+	at := Start(p.file)
+	for _, c := range p.text[:syntax.ByteOffset] {
+		at.advance(c)
+	}
+	p.giveUp(at, "this is not valid JSON (%v); check commas, quotes and brackets", syntax.Err)
+	return true
 }
 
 type jsonReader struct {

@@ -86,7 +86,25 @@ func (p *parser) notYAML(err error) {
 			problem += " " + load.ContextMsg + " from line " + strconv.Itoa(began)
 		}
 	}
-	p.giveUp(at, "this is not valid YAML (%s); check indentation, quotes and brackets", problem)
+	if !p.notJSON() {
+		p.giveUp(at, "this is not valid YAML (%s); %s", problem, p.advice(at.Line))
+	}
+}
+
+// advice names the causes that the parser does not, and that are hard to see in an editor.
+func (p *parser) advice(stopped int) string {
+	number := 0
+	for line := range strings.Lines(p.text) {
+		switch number++; {
+		case number == stopped && strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return "indent with spaces, not tabs"
+		case number <= stopped && strings.HasPrefix(line, "```"):
+			return "remove the Markdown fence on line " + strconv.Itoa(number)
+		case number <= stopped && (strings.Contains(line, ":\u00a0") || strings.HasPrefix(line, "\u00a0")):
+			return "line " + strconv.Itoa(number) + " has a no-break space, where YAML needs a plain one"
+		}
+	}
+	return "check indentation, quotes and brackets"
 }
 
 func (p *parser) parseYAML() *Node {

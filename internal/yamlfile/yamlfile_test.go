@@ -57,6 +57,24 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestASyntaxErrorNamesItsCause(t *testing.T) {
+	for _, c := range []struct{ file, text, start, end string }{
+		{"f.yaml", "a:\n\tb: 1", "f.yaml:2:1: ", "indent with spaces, not tabs"},
+		{"f.yaml", "```yaml\na: 1\n```", "f.yaml:1:1: ", "remove the Markdown fence on line 1"},
+		{"f.yaml", "a:\u00a01\nb: 2", "f.yaml:2:", "line 1 has a no-break space, where YAML needs a plain one"},
+		{"f.yaml", "a: b: c\nd:\u00a01", "f.yaml:1:5: ", "check indentation, quotes and brackets"},
+		{"f.json", "{\"a\": \"\\ud83d\\ude00\",\n \"é\": [1,]}", "f.json:2:9: this is not valid JSON", "check commas, quotes and brackets"},
+		{"f.JSON", "{\n// why\n\"a\": 1, \"b\"", "f.JSON:2:1: this is not valid JSON (invalid character '/'", "brackets"},
+		{"f.json", "{\"a\": [1", "f.json:1:9: this is not valid JSON (unexpected EOF)", "brackets"},
+	} {
+		var faults yamlfile.Faults
+		yamlfile.Parse(c.file, []byte(c.text), &faults)
+		if got := faults.Error(); !strings.HasPrefix(got, c.start) || !strings.HasSuffix(got, c.end) {
+			t.Errorf("%q:\n got %s\nwant %s…%s", c.text, got, c.start, c.end)
+		}
+	}
+}
+
 func TestAliasesCannotExplode(t *testing.T) {
 	text := "a0: &a0 [x, x]\n"
 	for i := 1; i < 90; i++ {

@@ -4,6 +4,7 @@ package provision
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -37,7 +38,7 @@ func Cluster(ctx context.Context, admin settings.Source, layout bus.Layout, p *p
 	if err != nil {
 		return err
 	}
-	return patiently(ctx, wait, "NATS", func() error {
+	err = patiently(ctx, wait, "NATS", func() error {
 		conn, err := bus.Connect(config, credentials.Admin)
 		if err != nil {
 			return err
@@ -49,6 +50,14 @@ func Cluster(ctx context.Context, admin settings.Source, layout bus.Layout, p *p
 		}
 		return Bus(ctx, conn, layout, p, p.Queues()...)
 	})
+	switch {
+	case err == nil:
+	case strings.Contains(err.Error(), "insufficient storage"):
+		err = fmt.Errorf("%w; each server reserves five times --stream-size, so lower that or give NATS more disk", err)
+	case strings.Contains(err.Error(), "insufficient memory"):
+		err = fmt.Errorf("%w; each server reserves --job-size for each role and pool, so lower that or give NATS more memory", err)
+	}
+	return err
 }
 
 // mistakes are in the errors that no wait will cure.

@@ -107,9 +107,12 @@ func (p *parser) advice(stopped int) string {
 	return "check indentation, quotes and brackets"
 }
 
+// The parser takes no directive but 1.1, though values are read here as in 1.2.
+var directive = regexp.MustCompile(`\A((?:\s|#.*\n)*%YAML +1\.)2`)
+
 func (p *parser) parseYAML() *Node {
 	root := &Node{Position: Start(p.file), Kind: jsonv.Null, Text: "null"}
-	for decoder := yaml.NewDecoder(strings.NewReader(p.text)); ; {
+	for decoder := yaml.NewDecoder(strings.NewReader(directive.ReplaceAllString(p.text, "${1}1"))); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return root

@@ -27,7 +27,8 @@ func TestParse(t *testing.T) {
 		"[1_000, +1, 0x1F, 2., '3', !!str 4, 123456789012345678901234567890]": `[1000,1,31,2,"3","4",123456789012345678901234567890]`,
 		"[007, .inf, 2027-01-02, no, True, ~, -y, 1.2.3, e5]":                 `["007",".inf","2027-01-02","no",true,null,"-y","1.2.3","e5"]`,
 		"a: &a {x: 1, y: 1}\nb: {<<: [*a, {z: 3, x: 3}], y: 2}\n1.50: *a":     `{"a":{"x":1,"y":1},"b":{"y":2,"x":1,"z":3},"1.50":{"x":1,"y":1}}`,
-		"a: Hello! there": `{"a":"Hello! there"}`,
+		"a: Hello! there":                   `{"a":"Hello! there"}`,
+		"# x\n%YAML 1.2\n---\na: [no, 1.2]": `{"a":["no",1.2]}`,
 
 		"a: 1\nb: 2\na: 3":        `f:3:1: the key "a" is already on line 1; keep one of the two`,
 		"{\"é\": 1,\n \"é\": 2}":  `f:2:2: the key "é" is already on line 1; keep one of the two`,

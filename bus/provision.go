@@ -100,6 +100,13 @@ func (c *Conn) makeStream(ctx context.Context, config jetstream.StreamConfig) er
 	// NATS meets a lower limit by dropping the oldest messages, whatever the stream's policy.
 	switch stream, err := c.js.Stream(ctx, config.Name); {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
+		// A cluster places a new stream by stale figures and may promise room that it lacks,
+		// after which it refuses every change. Growth is checked against the true figure.
+		small := config
+		small.MaxBytes = min(config.MaxBytes, 1<<20)
+		if _, err := c.js.CreateStream(ctx, small); err != nil {
+			return fmt.Errorf("making the stream %s: %w", config.Name, err)
+		}
 	case err != nil:
 		return fmt.Errorf("reading the stream %s: %w", config.Name, err)
 	case config.Replicas < stream.CachedInfo().Config.Replicas: // as from an old copy of admin.env

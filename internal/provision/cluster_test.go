@@ -237,6 +237,18 @@ func TestTheShippedConfigurationCarriesCalls(t *testing.T) {
 	expectError(t, provision.Cluster(t.Context(), s.Settings(credentials.Admin), huge, s.Policy, time.Hour), "five times --stream-size")
 }
 
+func TestAClusterIsNotPromisedMoreRoomThanItHas(t *testing.T) {
+	c := clustertest.Start(t, "version: 1")
+	admin, layout := c.Connect(credentials.Admin), clustertest.Layout
+	layout.JobBytes = c.Servers[0].JetStreamConfig().MaxMemory * 2 / 5
+	var queues []schema.Queue
+	for _, pool := range []string{"a", "b", "c"} {
+		queues = append(queues, schema.GuardQueue(pool))
+	}
+	expectError(t, admin.ProvisionQueues(t.Context(), layout, queues...), "insufficient")
+	must(t, admin.ProvisionQueues(t.Context(), clustertest.Layout, queues...))
+}
+
 func TestRotationFailsNoCall(t *testing.T) {
 	s := startShop(t)
 	first, err := s.open(0)

@@ -8,6 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/picketmesh/picket/jsonv"
 )
 
@@ -37,6 +40,21 @@ func TestParseNamesTheFaultAndQuotesNothing(t *testing.T) {
 }
 
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+
+func TestDecodingIsAsStrictAsParsingWhateverTheOptions(t *testing.T) {
+	lax := []json.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+	for _, text := range []string{
+		`{"a": [1.50, "\u0041"]}`, `null`, `{"a":1,"a":2}`, "\"\xff\"", `"\ud800"`, `1e1000`, strings.Repeat("[", 129) + strings.Repeat("]", 129),
+	} {
+		want, invalid := jsonv.Parse([]byte(text))
+		for _, options := range [][]json.Options{nil, lax[:1], lax[1:], lax} {
+			var got struct{ V jsonv.Value }
+			if err := json.Unmarshal([]byte(`{"V":`+text+"}"), &got, options...); (err != nil) != (invalid != nil) || got.V.String() != want.String() {
+				t.Errorf("%.20s: got %.20s (%v), and Parse gives %v", text, got.V, err, invalid)
+			}
+		}
+	}
+}
 
 func TestEditsKeepEveryOtherByte(t *testing.T) {
 	v := jsonv.MustParse(`{ "n": 1.10, "a": ["x\u0041", {"k": 2}], "big": 12345678901234567890 }`)

@@ -71,11 +71,15 @@ func AppendQuote(dst []byte, s string) []byte {
 }
 
 func parse(text []byte, maxDepth int) (Value, error) {
-	if len(text) > math.MaxInt32 {
-		return Value{}, errors.New("invalid JSON: too large")
-	}
 	if !jsontext.Value(text).IsValid() {
 		return Value{}, explain(text)
+	}
+	return fromValid(text, maxDepth)
+}
+
+func fromValid(text []byte, maxDepth int) (Value, error) {
+	if len(text) > math.MaxInt32 {
+		return Value{}, errors.New("invalid JSON: too large")
 	}
 	nodes, err := index(text, maxDepth)
 	if err != nil {

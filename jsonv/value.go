@@ -183,3 +183,17 @@ func (v *Value) UnmarshalJSON(text []byte) (err error) {
 	*v, err = Parse(bytes.Clone(text))
 	return err
 }
+
+// UnmarshalJSONFrom is [Value.UnmarshalJSON] that does not validate again what a strict decoder has read.
+func (v *Value) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	text, err := decoder.ReadValue()
+	if err != nil {
+		return err
+	}
+	duplicates, _ := json.GetOption(decoder.Options(), jsontext.AllowDuplicateNames)
+	if invalid, _ := json.GetOption(decoder.Options(), jsontext.AllowInvalidUTF8); invalid || duplicates {
+		return v.UnmarshalJSON(text)
+	}
+	*v, err = fromValid(bytes.Clone(text), MaxDepth)
+	return err
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/picketmesh/picket/jsonv"
@@ -14,9 +15,9 @@ import (
 // embedded is a column of JSON text, which the API gives as the value itself.
 type embedded struct{ jsonv.Value }
 
-func (e *embedded) UnmarshalJSON(quoted []byte) (err error) {
+func (e *embedded) UnmarshalJSONFrom(decoder *jsontext.Decoder) (err error) {
 	var text string
-	if err := json.Unmarshal(quoted, &text); err != nil {
+	if err := json.UnmarshalDecode(decoder, &text); err != nil {
 		return err
 	}
 	if e.Value, err = jsonv.Parse([]byte(cmp.Or(text, "{}"))); err != nil {

@@ -44,8 +44,11 @@ const (
 )
 
 var defaultHTTPClient = sync.OnceValue(func() *http.Client {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 1024, IdleConnTimeout: idleTimeout, DisableCompression: true}
-	return &http.Client{Transport: transport}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 1024, IdleConnTimeout: idleTimeout, DisableCompression: true, WriteBufferSize: 32 << 10,
+	}
+	// A dispatcher never redirects, and an input must go nowhere else.
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 })
 
 // NewClient returns a client. It connects when it is first used.

@@ -60,6 +60,16 @@ agents: {a: {tools: ["*"]}}
 	}
 }
 
+func TestAnInputFollowsNoRedirect(t *testing.T) {
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the input was sent on") }))
+	defer elsewhere.Close()
+	proxy := httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
+	defer proxy.Close()
+	if _, err := picket.NewClient(picket.Config{URL: proxy.URL}).Resume("token").Check(t.Context(), "pay", nil); err == nil || !strings.Contains(err.Error(), "307") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAReplyThatIsNotADecisionIsNeitherAPassNorAnOutcome(t *testing.T) {
 	for _, status := range []int{http.StatusOK, http.StatusBadGateway} {
 		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -101,6 +102,34 @@ func decided(status int, body []byte) (bool, error) {
 		return false, fmt.Errorf("status %d: %s", status, body)
 	}
 	return true, nil
+}
+
+// throughNetHTTP is a Go caller with no SDK, whose bodies are encoded already.
+func throughNetHTTP(address string, s size, flows []*picket.Flow) load {
+	var bodies [][]byte
+	for _, input := range refunds(s) {
+		bodies = append(bodies, fmt.Appendf(nil, `{"tool":"refund","input":%s}`, encode(input)))
+	}
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: s.clients}}
+	return func(ctx context.Context) (caller, error) {
+		return func(n int) (bool, error) {
+			request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+"/v1/checks", bytes.NewReader(bodies[n%len(bodies)]))
+			if err != nil {
+				return false, err
+			}
+			request.Header.Set("Authorization", "Bearer "+flows[n%len(flows)].Token)
+			reply, err := client.Do(request)
+			if err != nil {
+				return false, err
+			}
+			defer reply.Body.Close()
+			body, err := io.ReadAll(reply.Body)
+			if err != nil {
+				return false, err
+			}
+			return decided(reply.StatusCode, body)
+		}, nil
+	}
 }
 
 func throughSDK(s size, flows []*picket.Flow) load {

@@ -35,6 +35,7 @@ func (b *bench) routes(ctx context.Context) error {
 			load          func(size) load
 		}{
 			{check, opaName, sizes, func(s size) load { return m.over("/v1/checks", "refund", s, flows) }},
+			{"Check through net/http's client", check, sizes[:1], func(s size) load { return throughNetHTTP(m.address, s, flows) }},
 			{"Check through the Go SDK", check, sizes, func(s size) load { return throughSDK(s, flows) }},
 			{readCall, opaName, sizes, func(s size) load { return m.over("/v1/calls", "quote", s, flows) }},
 			{"The same call through MCP", readCall, sizes, func(s size) load { return m.over("/mcp", "quote", s, flows) }},
@@ -97,8 +98,8 @@ func median(ctx context.Context, runs int, args ...string) (time.Duration, error
 }
 
 func (b *bench) largePolicy(ctx context.Context) error {
-	const name = "Check, over 5,000 tools"
-	if !b.wanted.MatchString(name) {
+	const one, all = "Check of one tool among 5,000", "Check of 5,000 tools in turn"
+	if !b.wanted.MatchString(one) && !b.wanted.MatchString(all) {
 		return nil
 	}
 	return b.withMesh(ctx, manyTools, func(m *mesh) error {
@@ -111,7 +112,10 @@ func (b *bench) largePolicy(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return b.measure(ctx, work{name: name, size: small, against: check}, m.over("/v1/checks", "tool_%d", small, flows))
+		if err := b.measure(ctx, work{name: one, size: small, against: check}, m.over("/v1/checks", "refund", small, flows)); err != nil {
+			return err
+		}
+		return b.measure(ctx, work{name: all, size: small, against: check}, m.over("/v1/checks", "tool_%d", small, flows))
 	})
 }
 

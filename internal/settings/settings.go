@@ -106,7 +106,7 @@ func (s Source) Get(name string) string { return cmp.Or(os.Getenv(name), s.File[
 func (s Source) Need(names ...string) error {
 	for _, name := range names {
 		if s.Get(name) == "" {
-			return fmt.Errorf("%s is neither in the environment nor in %s; start `picket up` first, or name its folder with --data", name, s.path)
+			return fmt.Errorf("%s is neither in the environment nor in %s; start `picket up` first or make a cluster's files with `picket keys`, and name that folder with --data", name, s.path)
 		}
 	}
 	return nil

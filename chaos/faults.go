@@ -76,6 +76,9 @@ func (p *player) play(ctx context.Context, r round) (e episode, err error) {
 	for _, heal := range slices.Backward(heals) {
 		err = errors.Join(err, heal())
 	}
+	if err == nil && slices.ContainsFunc(r.faults, func(f fault) bool { return f.action == fill }) {
+		err = p.AwaitRoom(ctx)
+	}
 	if err == nil && !r.hurried {
 		err = p.AwaitHealth(ctx)
 	}

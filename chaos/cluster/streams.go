@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
@@ -67,6 +68,27 @@ func (c *Cluster) FillRecords(ctx context.Context) error {
 			}
 		}
 		return nil
+	})
+}
+
+// AwaitRoom waits until what is now in the stream of records has left it. A probe can pass
+// sooner, in a little room that is at once used up.
+func (c *Cluster) AwaitRoom(ctx context.Context) error {
+	defer time.Sleep(1500 * time.Millisecond) // recorders purge once a second
+	return c.as(schema.Identity{Role: schema.RoleRecorder}, func(conn *bus.Conn) error {
+		var end uint64
+		return c.await(ctx, "room for records", func() error {
+			for _, feed := range []string{bus.LedgerFeed, bus.SinksFeed} {
+				at, err := conn.Records(feed).Position(ctx)
+				if err != nil {
+					return err
+				}
+				if end = cmp.Or(end, at.Floor+at.Backlog); at.Floor < end {
+					return fmt.Errorf("the feed %s is at %d of %d", feed, at.Floor, end)
+				}
+			}
+			return nil
+		})
 	})
 }
 

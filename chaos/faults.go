@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/picketmesh/picket/chaos/cluster"
+	"github.com/picketmesh/picket/internal/outage"
 )
 
 const (
@@ -39,7 +40,7 @@ type player struct {
 
 func (p *player) play(ctx context.Context, r round) (e episode, err error) {
 	if e.first = r.faults[0]; e.first.timed() {
-		sleep(ctx, leadIn)
+		outage.Pause(ctx, leadIn)
 	}
 	var names []string
 	var heals []func() error
@@ -71,7 +72,7 @@ func (p *player) play(ctx context.Context, r round) (e episode, err error) {
 			return e, fmt.Errorf("%s: %w", e.what, err)
 		}
 	}
-	sleep(ctx, time.Until(held))
+	outage.Pause(ctx, time.Until(held))
 	e.healed = time.Now()
 	for _, heal := range slices.Backward(heals) {
 		err = errors.Join(err, heal())
@@ -89,7 +90,7 @@ func (p *player) play(ctx context.Context, r round) (e episode, err error) {
 		return e, fmt.Errorf("after %s: %w", e.what, err)
 	}
 	if e.first.timed() && e.first.role == cluster.GuardWorker {
-		sleep(ctx, time.Until(e.healed.Add(leadOut)))
+		outage.Pause(ctx, time.Until(e.healed.Add(leadOut)))
 	}
 	return e, nil
 }
@@ -140,14 +141,5 @@ func (p *player) awaitProbe(ctx context.Context, since time.Time) (time.Duration
 			return 0, context.Cause(ctx)
 		case <-tick:
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

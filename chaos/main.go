@@ -20,6 +20,7 @@ import (
 
 	"github.com/picketmesh/picket/chaos/check"
 	"github.com/picketmesh/picket/chaos/cluster"
+	"github.com/picketmesh/picket/internal/outage"
 	"github.com/picketmesh/picket/internal/settings"
 )
 
@@ -130,7 +131,7 @@ func shake(ctx context.Context, mesh *cluster.Cluster, o options, began time.Tim
 	loading, stop := context.WithCancel(ctx)
 	running.Go(func() { mesh.Caller.Run(ctx, loading.Done(), o.seed, o.rate) })
 	running.Go(func() {
-		for badReload == nil && sleep(loading, reloadEvery) {
+		for badReload == nil && outage.Pause(loading, reloadEvery) {
 			badReload = mesh.Policy.Next()
 		}
 	})

@@ -53,7 +53,7 @@ func freeAddress() string {
 	if err != nil {
 		panic(err)
 	}
-	return fmt.Sprint("127.0.0.1:", ports[0])
+	return freeport.Address(ports[0])
 }
 
 func get(address, path string) ([]byte, error) {

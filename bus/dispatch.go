@@ -56,8 +56,8 @@ type line struct {
 
 // wait is one job's wait for its worker.
 type wait struct {
-	line   *line // whose workers may answer
-	events chan event
+	identity string // who may answer
+	events   chan event
 }
 
 type event struct {
@@ -215,7 +215,7 @@ func (d *Dispatcher) open(queue schema.Queue, job *schema.Envelope, events int) 
 		d.lines[queue], d.pools[l.identity] = l, l.keys
 	}
 	d.tickets++
-	job.Sender, job.Ticket, w.line = d.id, d.tickets, l
+	job.Sender, job.Ticket, w.identity = d.id, d.tickets, l.identity
 	d.waits[job.Ticket] = w
 	return l, w
 }
@@ -259,7 +259,7 @@ func (d *Dispatcher) deliver(identity string, ticket uint64, e event) bool {
 	d.mu.Lock()
 	w := d.waits[ticket]
 	d.mu.Unlock()
-	if w == nil || w.line.identity != identity {
+	if w == nil || w.identity != identity {
 		return false
 	}
 	// Claims are repeated, so they may be dropped to keep room for the result.
